@@ -1,0 +1,34 @@
+"""Where networks run. Imports torch, so only workers and training use it."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import torch
+
+T = TypeVar("T")
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def on_best_device(work: Callable[[torch.device], T]) -> T:
+    """Run on the GPU if there is one, and on the CPU if it lacks the memory or an operator."""
+    device = best_device()
+    if device.type != "cpu":
+        try:
+            return work(device)
+        except RuntimeError:  # MPS has no narrower class for either.
+            pass
+    return work(torch.device("cpu"))
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

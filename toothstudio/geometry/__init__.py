@@ -1,0 +1,1 @@
+"""Meshes, volumes and measurements on them, in millimetres."""

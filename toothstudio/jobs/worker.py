@@ -1,0 +1,113 @@
+"""One function call in a process of its own, which can be cancelled, and can crash without harm.
+
+A plain subprocess rather than `multiprocessing`, which would run a user's script again in each worker.
+"""
+
+import os
+import pickle
+import pkgutil
+import queue
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from toothstudio.errors import CancelledError, JobError, ToothStudioError
+from toothstudio.progress import Report, ignore
+
+_POLL_SECONDS = 0.05
+_MEMORY_ADVICE = "Close other programs and run it again: finished steps are kept."
+
+
+def call_in_worker(
+    title: str,
+    function: str,
+    arguments: dict[str, Any],
+    report: Report = ignore,
+    cancel: threading.Event | None = None,
+) -> Any:
+    """The result of `function(report=…, **arguments)`, where `function` is "module:name"."""
+    messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        # Native libraries log file names, which may name the patient.
+        stderr=None if os.environ.get("TOOTHSTUDIO_DEBUG") else subprocess.DEVNULL,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    ) as process:
+        assert process.stdin and process.stdout
+        listener = threading.Thread(target=_listen, args=(process.stdout, messages.put))
+        listener.start()
+        try:
+            with suppress(BrokenPipeError):  # The listener reports the death.
+                _send(process.stdin, (title, function, arguments))
+            while not (cancel and cancel.is_set()):
+                try:
+                    kind, value = messages.get(timeout=_POLL_SECONDS)
+                except queue.Empty:
+                    continue
+                if kind == "progress":
+                    report(value)
+                elif kind == "result":
+                    return value
+                elif kind == "error":
+                    raise value
+                else:
+                    raise JobError(f"{title} stopped abruptly, perhaps for lack of memory. {_MEMORY_ADVICE}")
+            raise CancelledError("Cancelled.")
+        finally:
+            process.kill()
+            listener.join()
+
+
+def _send(stream: IO[bytes], message: object) -> None:
+    stream.write(pickle.dumps(message))
+    stream.flush()
+
+
+def _listen(stream: IO[bytes], deliver: Callable[[tuple[str, Any]], None]) -> None:
+    try:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                deliver(pickle.load(stream))
+    finally:
+        deliver(("ended", None))
+
+
+def _exit_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)  # Returns only when the parent's end closes.
+    os._exit(1)
+
+
+def _serve() -> None:
+    # Keep the pipes for ourselves: libraries print to standard output and probe standard input.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    title, function, arguments = pickle.load(requests)
+    threading.Thread(target=_exit_with_parent, args=(requests.fileno(),), daemon=True).start()
+    sending = threading.Lock()
+
+    def reply(kind: str, value: object) -> None:
+        with sending:
+            _send(replies, (kind, value))
+
+    try:
+        work = pkgutil.resolve_name(function)
+        reply("result", work(report=lambda fraction: reply("progress", float(fraction)), **arguments))
+    except ToothStudioError as error:
+        reply("error", error)
+    except MemoryError:
+        reply("error", JobError(f"{title} ran out of memory. {_MEMORY_ADVICE}"))
+    except Exception as error:
+        traceback.print_exc()
+        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        reply("error", JobError(f"{title} failed: {cause}"))
+
+
+if __name__ == "__main__":
+    _serve()

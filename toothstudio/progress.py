@@ -1,0 +1,27 @@
+"""How work says how far it has come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+Report = Callable[[float], None]
+"""Takes the finished share, 0 to 1, of one piece of work."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A job's current step, in the user's words, and the finished share of the whole job."""
+
+    step: str
+    fraction: float
+
+
+OnProgress = Callable[[Progress], None]
+
+
+def ignore(_: object) -> None:
+    """Stands in for a `Report` or `OnProgress` that nobody watches."""
+
+
+def portion(report: Report, start: float, end: float) -> Report:
+    """A report for the part of the work between two shares of the whole."""
+    return lambda fraction: report(start + (end - start) * fraction)

@@ -1,0 +1,1 @@
+"""CBCT to numbered teeth."""

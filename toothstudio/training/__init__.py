@@ -1,0 +1,1 @@
+"""Simulators and the training loop. No pipeline imports this package."""
