@@ -11,7 +11,7 @@ import numpy as np
 PQ, HLG = 16, 18  # transfer characteristics, as numbered by ITU-T H.273
 HDR_TRANSFERS = (PQ, HLG)
 
-_WHITE_NITS = 203  # diffuse white in ITU-R BT.2408
+_WHITE_NITS = 300  # above the diffuse white of ITU-R BT.2408 (203), as phones expose brighter than that
 _KNEE = 0.5
 _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
@@ -21,7 +21,7 @@ _GAMMA_TABLE = np.rint(255 * _LEVELS ** (1 / 2.4)).astype(np.uint8)
 
 
 def tone_map(image: np.ndarray, transfer: int) -> np.ndarray:
-    """BT.2020 uint16 RGB to BT.709 uint8. The curve is fixed, so that tissue keeps its colour between frames."""
+    """BT.2020 uint16 RGB to BT.709 uint8. The curve is fixed, so tissue keeps its colour over time."""
     light = cv2.LUT(image, _light_table(transfer))
     return cv2.LUT(cv2.transform(light, _BT2020_TO_BT709), _GAMMA_TABLE)
 

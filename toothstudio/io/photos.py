@@ -46,7 +46,7 @@ def _survey(folder: Path) -> tuple[dict[Path, int], tuple[int, int]]:
             orientations[path] = first_orientation
         else:
             raise InputError(
-                f"The photos differ in size ({first_size[0]}×{first_size[1]} and {size[0]}×{size[1]} pixels). "
+                f"The photos differ in size ({first_size[0]}×{first_size[1]} and {size[0]}×{size[1]}). "
                 "Keep only uncropped photos from one camera in the folder."
             )
     return orientations, upright

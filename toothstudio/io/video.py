@@ -140,7 +140,7 @@ def _to_rgb(frame: av.VideoFrame, size: tuple[int, int], converter: VideoReforma
 
 
 def _display_matrix(frame: av.VideoFrame) -> np.ndarray:
-    """The 2×2 map from stored to shown pixels. `frame.rotation` would lose a flip, and so swap left and right."""
+    """The 2×2 map from stored to shown pixels. `frame.rotation` loses a flip, which swaps left and right."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return np.eye(2)
