@@ -1,0 +1,89 @@
+"""Cutting a mesh to a box."""
+
+from collections import defaultdict
+
+import manifold3d
+import numpy as np
+
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import border_edges, with_faces
+
+# Nearer vertices are moved onto the plane. A cut beside them would leave points that STL cannot tell apart.
+_SNAP_MM = 1e-3
+
+
+def crop_to_box(mesh: Mesh, box: np.ndarray, cap: bool) -> Mesh:
+    """What lies between a lower and an upper corner, which may be nothing.
+
+    With `cap`, the cuts are closed with flat faces, so a closed mesh stays closed.
+    """
+    for corner, outward in zip(np.asarray(box, float), (-1, 1), strict=True):
+        for axis in range(3):
+            beyond = (mesh.vertices[:, axis] - corner[axis]) * outward
+            if not (beyond > _SNAP_MM).any():
+                continue
+            mesh = _cut(mesh, np.where(np.abs(beyond) <= _SNAP_MM, 0, beyond))
+            on_plane = (mesh.vertices[:, axis] - corner[axis]) * outward >= -_SNAP_MM
+            mesh.vertices[on_plane, axis] = corner[axis]
+            if cap:
+                mesh = _capped(mesh, on_plane, axis, outward)
+    return mesh
+
+
+def _cut(mesh: Mesh, beyond: np.ndarray) -> Mesh:
+    """The part where `beyond`, a value for each vertex, is negative."""
+    inside = (beyond < 0)[mesh.faces]
+    count = inside.sum(1)
+    # Each crossed face is turned so that the corner that is alone on its side comes first.
+    a, b, c = _starting_at(mesh.faces[count == 1], inside[count == 1].argmax(1))
+    d, e, f = _starting_at(mesh.faces[count == 2], inside[count == 2].argmin(1))
+    crossed = np.stack([np.concatenate([a, a, e, f]), np.concatenate([b, c, d, d])], axis=1)
+    edges, edge_of = np.unique(crossed, axis=0, return_inverse=True)
+    kept, lost = edges.T
+    share = beyond[kept] / (beyond[kept] - beyond[lost])
+    crossing = np.where(beyond[lost] == 0, lost, len(mesh.vertices) + np.arange(len(edges)))
+    ab, ac, de, df = np.split(crossing[edge_of.ravel()], np.cumsum([len(a), len(a), len(d)]))
+    stumps = np.concatenate([np.c_[a, ab, ac], np.c_[de, e, f], np.c_[de, f, df][de != df]])
+
+    def extended(values: np.ndarray) -> np.ndarray:
+        weight = share.reshape(-1, *[1] * (values.ndim - 1))
+        if values.ndim == 1 and values.dtype.kind != "f":  # Whole numbers are categories, with no in-between.
+            weight = weight.round()
+        between = values[kept] * (1 - weight) + values[lost] * weight
+        between = between if values.dtype.kind == "f" else between.round()
+        return np.concatenate([values, between.astype(values.dtype)])
+
+    attributes = {name: extended(values) for name, values in mesh.attributes.items()}
+    whole = Mesh(extended(mesh.vertices.astype(float)), mesh.faces, attributes)
+    return with_faces(whole, np.concatenate([mesh.faces[count == 3], stumps]))
+
+
+def _starting_at(faces: np.ndarray, first: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(faces, (first[:, None] + np.arange(3)) % 3, axis=1).T
+
+
+def _capped(mesh: Mesh, on_plane: np.ndarray, axis: int, outward: int) -> Mesh:
+    border = border_edges(mesh.faces[on_plane[mesh.faces].sum(1) >= 2])
+    loops = _loops(border[on_plane[border].all(1), ::-1])
+    if not loops:
+        return mesh
+    # Seen from outside, outlines run anticlockwise and holes clockwise, as the triangulator expects.
+    flat = mesh.vertices[:, [(axis + outward) % 3, (axis - outward) % 3]]
+    caps = np.concatenate(loops)[manifold3d.triangulate([flat[loop] for loop in loops], allow_convex=False)]
+    return Mesh(mesh.vertices, np.concatenate([mesh.faces, caps]), mesh.attributes)
+
+
+def _loops(edges: np.ndarray) -> list[list[int]]:
+    """Directed edges joined into closed loops. Chains that end at a mesh's own border are left out."""
+    following = defaultdict(list)
+    for start, end in edges.tolist():
+        following[start].append(end)
+    loops = []
+    for first in list(following):
+        while following[first]:
+            chain = [first, following[first].pop()]
+            while chain[-1] != first and following[chain[-1]]:
+                chain.append(following[chain[-1]].pop())
+            if chain[-1] == first:
+                loops.append(chain[:-1])
+    return loops

@@ -1,0 +1,72 @@
+"""Turning the triangles of a scanner's file into one tidy surface."""
+
+import numpy as np
+
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import (
+    area_vectors,
+    directed_edges,
+    edge_keys,
+    face_areas,
+    linked_groups,
+    piece_numbers,
+    with_faces,
+)
+
+# A piece is a speck if it is small both outright and beside the largest piece. No crown is under 30 mm².
+_SPECK_MM2 = 10.0
+_SPECK_SHARE = 0.05
+
+
+def repaired(mesh: Mesh) -> Mesh:
+    """The mesh with its vertices merged, its normals pointing out and its loose specks dropped."""
+    mesh = _welded(mesh)
+    if not len(mesh.faces):
+        return mesh
+    pieces = piece_numbers(mesh)
+    areas = np.bincount(pieces, face_areas(mesh))
+    kept = areas >= min(_SPECK_MM2, _SPECK_SHARE * areas.max())
+    return _facing_out(with_faces(mesh, mesh.faces[kept[pieces]]))
+
+
+def _first_equal_row(rows: np.ndarray) -> np.ndarray:
+    order = np.lexsort(rows.T)
+    ranked = rows[order]
+    is_new = np.concatenate([[True], (ranked[1:] != ranked[:-1]).any(1)])
+    first = np.empty_like(order)
+    first[order] = order[is_new][np.cumsum(is_new) - 1]
+    return first
+
+
+def _welded(mesh: Mesh) -> Mesh:
+    """Vertices in the same place become one. Collapsed and repeated faces go."""
+    faces = _first_equal_row(mesh.vertices)[mesh.faces]
+    ranked = np.sort(faces, axis=1)
+    whole = (ranked[:, 0] != ranked[:, 1]) & (ranked[:, 1] != ranked[:, 2])
+    return with_faces(mesh, faces[whole & (_first_equal_row(ranked) == np.arange(len(faces)))])
+
+
+def _facing_out(mesh: Mesh) -> Mesh:
+    count = len(mesh.faces)
+    edges = directed_edges(mesh.faces)
+    keys = edge_keys(edges)
+    order = np.argsort(keys)
+    changes = np.diff(keys[order], prepend=-1, append=-1) != 0
+    pair = np.flatnonzero(changes[:-2] & ~changes[1:-1] & changes[2:])  # Edges with exactly two faces.
+    a, b = order[pair], order[pair + 1]
+    clash = edges[a, 0] == edges[b, 0]
+    # Item f is a face as it is, and item count + f the face turned over. Each sheet gives two groups.
+    links = np.r_[np.c_[a // 3, b // 3 + count * clash], np.c_[a // 3 + count, b // 3 + count * ~clash]]
+    as_is, turned = linked_groups(2 * count, links).reshape(2, count)
+    sheet, sign = np.minimum(as_is, turned), np.where(as_is <= turned, 1, -1)
+
+    vectors = area_vectors(mesh) * sign[:, None]
+    areas, centres = np.linalg.norm(vectors, axis=1), mesh.vertices[mesh.faces].mean(1)
+    area = np.bincount(sheet, areas) + 1e-30
+    middle = np.stack([np.bincount(sheet, areas * column) for column in centres.T], axis=1) / area[:, None]
+    volume = np.bincount(sheet, np.einsum("ij,ij->i", vectors, centres - middle[sheet]))
+    opening = np.linalg.norm([np.bincount(sheet, column) for column in vectors.T], axis=0) / area
+    # A solid shows its outside. A sheet such as a palate does not, so most of the file's faces decide.
+    outward = np.where(opening < 0.2, volume, np.bincount(sheet, areas * sign))
+    flip = outward[sheet] * sign < 0
+    return Mesh(mesh.vertices, np.where(flip[:, None], mesh.faces[:, ::-1], mesh.faces), mesh.attributes)
