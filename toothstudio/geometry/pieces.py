@@ -46,6 +46,16 @@ def mesh_volume(mesh: Mesh) -> float:
     return float(np.vdot(area_vectors(mesh), mesh.vertices[mesh.faces[:, 0]]) / 3)
 
 
+def principal_extents(mesh: Mesh) -> np.ndarray:
+    """Length, width and height along the mesh's own axes, longest first. Its pose does not change them."""
+    axes = np.linalg.eigh(np.cov(mesh.vertices.T))[1]
+    return np.sort(np.ptp(axes.T @ mesh.vertices.T, axis=1))[::-1]
+
+
+def inside_out(mesh: Mesh) -> Mesh:
+    return Mesh(mesh.vertices, mesh.faces[:, ::-1], mesh.attributes)
+
+
 def directed_edges(faces: np.ndarray) -> np.ndarray:
     """Start and end of each face's three edges. Edge k of face f is row 3f + k."""
     return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)

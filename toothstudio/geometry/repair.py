@@ -17,6 +17,9 @@ from toothstudio.geometry.pieces import (
 _SPECK_MM2 = 10.0
 _SPECK_SHARE = 0.05
 
+SHEET_OPENING = 0.4
+"""A surface whose opening is more than this share of its area has no inside to tell its outside by."""
+
 
 def repaired(mesh: Mesh) -> Mesh:
     """The mesh with its vertices merged, its normals pointing out and its loose specks dropped."""
@@ -55,18 +58,18 @@ def _facing_out(mesh: Mesh) -> Mesh:
     pair = np.flatnonzero(changes[:-2] & ~changes[1:-1] & changes[2:])  # Edges with exactly two faces.
     a, b = order[pair], order[pair + 1]
     clash = edges[a, 0] == edges[b, 0]
-    # Item f is a face as it is, and item count + f the face turned over. Each sheet gives two groups.
+    # Item f is a face as it is, and item count + f the face turned over. Each piece gives two groups.
     links = np.r_[np.c_[a // 3, b // 3 + count * clash], np.c_[a // 3 + count, b // 3 + count * ~clash]]
     as_is, turned = linked_groups(2 * count, links).reshape(2, count)
-    sheet, sign = np.minimum(as_is, turned), np.where(as_is <= turned, 1, -1)
+    piece, sign = np.minimum(as_is, turned), np.where(as_is <= turned, 1, -1)
 
     vectors = area_vectors(mesh) * sign[:, None]
     areas, centres = np.linalg.norm(vectors, axis=1), mesh.vertices[mesh.faces].mean(1)
-    area = np.bincount(sheet, areas) + 1e-30
-    middle = np.stack([np.bincount(sheet, areas * column) for column in centres.T], axis=1) / area[:, None]
-    volume = np.bincount(sheet, np.einsum("ij,ij->i", vectors, centres - middle[sheet]))
-    opening = np.linalg.norm([np.bincount(sheet, column) for column in vectors.T], axis=0) / area
-    # A solid shows its outside. A sheet such as a palate does not, so most of the file's faces decide.
-    outward = np.where(opening < 0.2, volume, np.bincount(sheet, areas * sign))
-    flip = outward[sheet] * sign < 0
+    area = np.bincount(piece, areas) + 1e-30
+    middle = np.stack([np.bincount(piece, areas * column) for column in centres.T], axis=1) / area[:, None]
+    volume = np.bincount(piece, np.einsum("ij,ij->i", vectors, centres - middle[piece]))
+    opening = np.linalg.norm([np.bincount(piece, column) for column in vectors.T], axis=0) / area
+    # On a sheet such as a palate, most of the file's faces decide.
+    outward = np.where(opening < SHEET_OPENING, volume, np.bincount(piece, areas * sign))
+    flip = outward[piece] * sign < 0
     return Mesh(mesh.vertices, np.where(flip[:, None], mesh.faces[:, ::-1], mesh.faces), mesh.attributes)

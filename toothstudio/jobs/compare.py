@@ -1,0 +1,130 @@
+"""Measuring a mesh against a reference."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from toothstudio.errors import InputError
+from toothstudio.geometry.alignment import Aligner, rms_radius
+from toothstudio.geometry.colouring import ERROR_LIMIT_MM, value_colours
+from toothstudio.geometry.deviation import Deviation, deviation, signed_distances
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import inside_out
+from toothstudio.geometry.repair import SHEET_OPENING
+from toothstudio.geometry.surface import Surface, dot
+from toothstudio.io.meshes import MeshUnitError, Unit, read_mesh
+from toothstudio.jobs.export import write_meshes
+
+MeshSource = str | PathLike[str] | Mesh
+
+_LEAST_OVERLAP = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Deviation):
+    """The figures are distances from the mesh to the reference. `reverse` holds those the other way."""
+
+    reverse: Deviation
+    signed_mm: np.ndarray
+    """For each vertex of `mesh`: positive outside the reference, NaN where there is none to measure to."""
+    transform: np.ndarray
+    """The rigid 4×4 map that laid `mesh` on the reference."""
+    mesh: Mesh
+    """The mesh that was measured, in its own coordinates."""
+
+    def summary(self) -> dict[str, Any]:
+        """The figures as JSON values, with None for any that could not be measured."""
+
+        def figures(side: Deviation) -> dict[str, float | None]:
+            values = {field.name: getattr(side, field.name) for field in fields(Deviation)}
+            return {name: None if np.isnan(value) else round(value, 5) for name, value in values.items()}
+
+        return {**figures(self), "reverse": figures(self.reverse), "transform": self.transform.tolist()}
+
+
+def compare_meshes(
+    mesh: MeshSource, reference: MeshSource, *, align: bool = True, unit: Unit | None = None
+) -> Comparison:
+    """Lay a mesh on a reference from any pose, unless `align` is off, and measure between the surfaces.
+
+    `unit` is that of whichever file cannot be in millimetres, or of both if both could be.
+    """
+    given, reference = read_measurable([mesh, reference], unit)
+    own, other = Surface(given), Surface(reference)
+    transform = _rigid_fit(own, other) if align else np.eye(4)
+    own, other = _facing_alike(Surface(given.transformed(transform)) if align else own, other)
+    forward, reverse = deviation(own, other), deviation(other, own)
+    if not forward.overlap or max(forward.overlap, reverse.overlap) < _LEAST_OVERLAP:
+        raise InputError(
+            f"Only {forward.overlap:.0%} of the mesh lies over the reference, too little to compare. "
+            + ("Check that both show the same anatomy." if align else "Let them be aligned first.")
+        )
+    signed = signed_distances(own.mesh.vertices, own, other)
+    forward = replace(forward, max_mm=float(np.fmax.reduce(np.abs(signed), initial=forward.max_mm)))
+    return Comparison(**asdict(forward), reverse=reverse, signed_mm=signed, transform=transform, mesh=given)
+
+
+def write_error_map(
+    comparison: Comparison,
+    path: str | PathLike[str],
+    *,
+    limit_mm: float = ERROR_LIMIT_MM,
+    overwrite: bool = False,
+) -> Path:
+    """Save the mesh as PLY, laid on the reference: red outside it, blue inside, grey where not measured."""
+    path = Path(path)
+    if path.suffix.lower() != ".ply":
+        raise InputError("An error map is saved as PLY. Give it a name that ends in .ply.")
+    if not 0 < limit_mm < np.inf:
+        raise InputError("The range of the error map's colours must be a length above 0 mm.")
+    signed = comparison.signed_mm
+    mesh = replace(
+        comparison.mesh, attributes={"colour": value_colours(signed, limit_mm), "signed_mm": signed}
+    )
+    write_meshes({path: mesh.transformed(comparison.transform)}, overwrite)
+    return path
+
+
+def read_measurable(sources: list[MeshSource], unit: Unit | None) -> list[Mesh]:
+    """Meshes in millimetres. `unit` is for the files that need one, or for all if none does."""
+    paths = {index: Path(source) for index, source in enumerate(sources) if not isinstance(source, Mesh)}
+    for path in paths.values():
+        if "unscaled" in path.stem.casefold():
+            raise InputError(f"{path.name} has no size in millimetres. Set the palate's size first.")
+    read = {}
+    for index, path in paths.items() if unit else ():
+        with suppress(MeshUnitError):
+            read[index] = read_mesh(path)
+    for index in sorted(paths.keys() - read.keys() or paths):
+        read[index] = read_mesh(paths[index], unit)
+    meshes = [source if isinstance(source, Mesh) else read[index] for index, source in enumerate(sources)]
+    if not all(len(mesh.faces) for mesh in meshes):
+        raise InputError("An empty mesh cannot be measured.")
+    return meshes
+
+
+def _rigid_fit(own: Surface, other: Surface) -> np.ndarray:
+    part, whole = (own, other) if own.area <= other.area else (other, own)
+    points, normals = part.sample(3000)
+    aligner = Aligner(whole, part.area, rms_radius(points))
+    sides = (1, -1) if max(own.opening, other.opening) >= SHEET_OPENING else (1,)
+    best = max((aligner.fit(points, normals * side) for side in sides), key=lambda fit: fit.score)
+    return best.transform if part is own else np.linalg.inv(best.transform)
+
+
+def _facing_alike(own: Surface, other: Surface) -> tuple[Surface, Surface]:
+    """The surfaces with their outsides agreeing. A sheet may have been saved with either side out."""
+    part, whole = sorted((own, other), key=lambda surface: surface.area)
+    points, normals = part.sample(500)
+    if (
+        max(own.opening, other.opening) < SHEET_OPENING
+        or np.median(dot(normals, whole.closest(points).normals)) > -0.5
+    ):
+        return own, other
+    if own.opening >= SHEET_OPENING:
+        return Surface(inside_out(own.mesh)), other
+    return own, Surface(inside_out(other.mesh))

@@ -1,0 +1,136 @@
+"""Saving a case's meshes for printers and other programs."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+
+from toothstudio.case.atomic import replacing
+from toothstudio.case.folder import STAGES_FOLDER, Case, is_case, read_case
+from toothstudio.case.meshes import current_meshes
+from toothstudio.errors import CaseError, InputError
+from toothstudio.geometry.colouring import CURVATURE_LIMITS, value_colours
+from toothstudio.geometry.curvature import CurvatureKind, curvature
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.io.meshes import COLOUR_FORMATS, MESH_FORMATS, write_mesh
+from toothstudio.jobs.edits import box_crop
+
+_LABEL_BYTES = 120
+
+
+class ExportExistsError(InputError):
+    """A file would be overwritten. Nothing has been written."""
+
+
+def export_case(
+    folder: str | PathLike[str],
+    destination: str | PathLike[str],
+    *,
+    format: str = "stl",
+    names: Iterable[str] | None = None,
+    unscaled: bool = False,
+    overwrite: bool = False,
+    crop: Sequence[Sequence[float]] | None = None,
+    curvature: CurvatureKind | None = None,
+) -> list[Path]:
+    """Write each mesh, or those in `names`, into a folder as "<label>-11.stl" or "<label>-palate.stl".
+
+    `crop` is two opposite corners of a box, for this export only. `curvature` colours the meshes.
+    `unscaled` allows a palate whose size is not set; its file's name then says so.
+    """
+    case, format = read_case(Path(folder)), format.lower()
+    _check_case(case, unscaled)
+    _check_options(case, format, curvature)
+    if crop is not None:
+        edits = [*case.record.edits, box_crop(case, *crop)]
+        case = replace(case, record=msgspec.structs.replace(case.record, edits=edits))
+    meshes = current_meshes(case, partial(_coloured, kind=curvature) if curvature else None)
+    if not meshes:
+        raise InputError(
+            "Nothing lies inside the box." if crop is not None else "This case has no meshes to export."
+        )
+    chosen = list(meshes) if names is None else [names] if isinstance(names, str) else [*map(str, names)]
+    if not chosen or (missing := [name for name in chosen if name not in meshes]):
+        problem = f"There is no mesh {', '.join(missing)} to export" if chosen else "No mesh was chosen"
+        raise InputError(f"{problem}. Choose from {', '.join(meshes)}.")
+    ending = f"{'' if case.in_millimetres else '-unscaled'}.{format}"
+    files = {Path(destination) / f"{_file_label(case.label)}-{name}{ending}": meshes[name] for name in chosen}
+    write_meshes(files, overwrite)
+    return list(files)
+
+
+def write_meshes(files: Mapping[Path, Mesh], overwrite: bool) -> None:
+    """Write meshes for the user to keep. None takes its name until all are complete."""
+    try:
+        for path in files:
+            _check_target(path, overwrite)
+        with ExitStack() as drafts:
+            for path, mesh in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_mesh(mesh, drafts.enter_context(replacing(path)))
+    except OSError as error:
+        raise InputError(
+            f"Nothing can be saved in {path.parent}: {error.strerror or error}. Choose another folder."
+        ) from error
+
+
+def _check_case(case: Case, unscaled: bool) -> None:
+    if not case.finished:
+        raise CaseError("This case has no meshes yet, as its job did not finish. Run it again to resume.")
+    if case.orientation_in_doubt:
+        raise CaseError(
+            "The scan's file did not say which side is left, so the teeth may be mirrored. "
+            "Check left and right, and confirm the orientation before you export."
+        )
+    if not case.in_millimetres and not unscaled:
+        raise CaseError(
+            "A video has no scale, so this palate has no size yet. Set it from measured lengths or a scan, "
+            "or ask for an unscaled file (--unscaled)."
+        )
+
+
+def _check_options(case: Case, format: str, kind: CurvatureKind | None) -> None:
+    if format not in MESH_FORMATS:
+        raise InputError(f"Meshes cannot be saved as “{format}”. Choose {', '.join(MESH_FORMATS)}.")
+    if kind is None:
+        return
+    if kind not in CURVATURE_LIMITS:
+        raise InputError(f"“{kind}” is not a kind of curvature. Choose {', '.join(CURVATURE_LIMITS)}.")
+    if format not in COLOUR_FORMATS:
+        raise InputError(
+            f"Curvature colours cannot be saved as {format}. Choose {', '.join(COLOUR_FORMATS)}."
+        )
+    if not case.in_millimetres:
+        raise CaseError("Curvature is measured in millimetres. Set the palate's size first.")
+
+
+def _check_target(path: Path, overwrite: bool) -> None:
+    path = path.parent.resolve() / path.name
+    for place in (path, *path.parents):
+        managed = place.name.casefold() in ("teeth", STAGES_FOLDER, "palate.ply", "palate-unscaled.ply")
+        if managed and is_case(place.parent):
+            raise InputError(f"{place} belongs to a case, which rewrites it. Choose another place.")
+    if path.exists() and not overwrite:
+        raise ExportExistsError(
+            f"{path} already exists. Save elsewhere, or ask to overwrite it (--overwrite)."
+        )
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Rename it, or save elsewhere.")
+
+
+def _coloured(mesh: Mesh, kind: CurvatureKind) -> Mesh:
+    values = curvature(mesh, kind)
+    return mesh.with_attributes(colour=value_colours(values, CURVATURE_LIMITS[kind]), curvature=values)
+
+
+def _file_label(label: str) -> str:
+    """The label without what Windows, macOS or Linux would refuse, or would read as a folder or a device."""
+    text = re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]', "_", unicodedata.normalize("NFC", label))
+    text = text.encode()[:_LABEL_BYTES].decode(errors="ignore").strip(". ")
+    return re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d) *\.", r"\1_", text) or "case"
