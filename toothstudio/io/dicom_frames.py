@@ -24,7 +24,7 @@ _MAX_FRAMES = 2**15 - 1
 _PIXEL_DATA = 0x7FE00010
 _DIRECTORY_RECORDS = 0x00041220
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
-_SYNTAX_OF_ENCODING = {
+_SYNTAX_OF_ENCODING: dict[object, uid.UID] = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
@@ -119,7 +119,9 @@ def read_frames(entry: Entry) -> list[Frame]:
     head = entry.head()
     marked = head[128:] == b"DICM"
     if not marked and not head.startswith(_FIRST_GROUPS):
-        if entry.path.suffix.lower() == ".dcm" and not any(head):
+        # A failed copy leaves an empty file, or part of the blank preamble. Only its name tells.
+        name = entry.path.name.lower()
+        if not any(head[:128]) and (name.endswith(".dcm") or (name[-1:].isdigit() and entry.size < 132)):
             raise CutOffError(entry)
         return []
     try:
@@ -148,7 +150,7 @@ def _describe_file(entry: Entry, dataset: Dataset, sop_class: str) -> DicomFile:
         _text(dataset, "PhotometricInterpretation") or "MONOCHROME2",
         int(dataset.BitsAllocated),
         int(dataset.get("BitsStored") or dataset.BitsAllocated),
-        int(dataset.get("PixelRepresentation") or 0),
+        int(dataset.PixelRepresentation),
     )
     frame_count = int(_number([dataset], "NumberOfFrames", 1)) or 1
     if not 0 < frame_count <= min(entry.size // 8, _MAX_FRAMES):

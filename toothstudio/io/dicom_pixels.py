@@ -2,10 +2,12 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import BinaryIO
+from contextlib import closing
+from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
@@ -19,12 +21,15 @@ from toothstudio.io.grey_values import rescale
 from toothstudio.progress import Report
 
 _THREADS = min(os.cpu_count() or 1, 8)
-# Pillow is the faster where both can decode, and lets other threads run meanwhile.
-_PLUGINS = {
+_PYDICOM_PLUGINS = {
     **dict.fromkeys(uid.UncompressedTransferSyntaxes, ""),
-    **dict.fromkeys((*uid.JPEGLSTransferSyntaxes, uid.JPEGLossless, uid.JPEGLosslessSV1), "gdcm"),
-    **dict.fromkeys((uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless), "pillow"),
+    **dict.fromkeys((uid.JPEG2000, uid.JPEG2000Lossless), "pillow"),
     uid.RLELossless: "pydicom",
+}
+# Not GDCM, which is slower, blocks other threads, and aborts the process on a damaged JPEG header.
+_JPEG_CODECS = {
+    **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg8_decode),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
 }
 
 
@@ -41,9 +46,9 @@ def read_grey_values(frames: list[Frame], report: Report) -> np.ndarray:
         with reading(frame.file.entry.path):
             targets[frame][:] = _decode(frame.file, syntax, data)
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool, closing(encoded_frames(frames)) as pictures:
         waiting: deque[Future[None]] = deque()
-        for count, picture in enumerate(encoded_frames(frames)):
+        for count, picture in enumerate(pictures):
             waiting.append(pool.submit(decode, *picture))
             if len(waiting) > 2 * _THREADS:
                 waiting.popleft().result()
@@ -54,7 +59,7 @@ def read_grey_values(frames: list[Frame], report: Report) -> np.ndarray:
     return rescale(slices, *np.transpose([_grey_line(frame) for frame in frames]))
 
 
-def encoded_frames(frames: list[Frame]) -> Iterator[tuple[Frame, uid.UID, bytes]]:
+def encoded_frames(frames: list[Frame]) -> Generator[tuple[Frame, uid.UID, bytes]]:
     """Each frame with its bytes as stored, in the order that opens each file once."""
     wanted: defaultdict[DicomFile, dict[int, Frame]] = defaultdict(dict)
     for frame in frames:
@@ -71,17 +76,17 @@ def encoded_frames(frames: list[Frame]) -> Iterator[tuple[Frame, uid.UID, bytes]
 def _pictures(file: DicomFile, stream: BinaryIO) -> tuple[uid.UID, Iterator[bytes]]:
     dataset, length = read_header(stream)
     syntax = transfer_syntax(dataset)
-    if syntax not in _PLUGINS:
+    if syntax not in _PYDICOM_PLUGINS and syntax not in _JPEG_CODECS:
         raise InputError(
             f"This scan is compressed in a way that ToothStudio cannot read ({syntax.name}). "
             "Export it again as uncompressed DICOM."
         )
     if syntax.is_deflated:
         stream = dataset.buffer
-    is_implicit, is_little_endian = dataset.original_encoding
+    is_implicit, is_little_endian = map(bool, dataset.original_encoding)
     if syntax.is_encapsulated:
         element = next(data_element_generator(stream, is_implicit, is_little_endian))
-        return syntax, generate_frames(element.value, number_of_frames=file.frame_count)
+        return syntax, generate_frames(element.value or b"", number_of_frames=file.frame_count)
     row_bytes = file.pixels.columns * file.pixels.bits_allocated // 8
     excess = (length or 0) - row_bytes * file.pixels.rows * file.frame_count
     # Padding is harmless after one picture. After several it means that their size is misstated.
@@ -92,12 +97,18 @@ def _pictures(file: DicomFile, stream: BinaryIO) -> tuple[uid.UID, Iterator[byte
 
 
 def _decode(file: DicomFile, syntax: uid.UID, data: bytes) -> np.ndarray:
+    if syntax in _JPEG_CODECS:
+        unsigned = _JPEG_CODECS[syntax](data)
+        if unsigned.shape != (file.pixels.rows, file.pixels.columns):
+            raise ValueError("the picture does not have the size that the header states")
+        # JPEG knows no sign. pydicom restores it from the stored bits, as for uncompressed pixels.
+        data = unsigned.astype(f"<u{file.pixels.bits_allocated // 8}", casting="safe").tobytes()
+        syntax = uid.ExplicitVRLittleEndian
+    options: dict[str, Any] = file.pixels._asdict() | {"number_of_frames": 1, "pixel_keyword": "PixelData"}
     picture, _ = get_decoder(syntax).as_array(
         encapsulate([data]) if syntax.is_encapsulated else data,
-        decoding_plugin=_PLUGINS[syntax],
-        number_of_frames=1,
-        pixel_keyword="PixelData",
-        **file.pixels._asdict(),
+        decoding_plugin=_PYDICOM_PLUGINS[syntax],
+        **options,
     )
     return picture
 

@@ -59,8 +59,10 @@ class SeriesChoiceError(InputError):
 
 
 def list_series(path: str | PathLike[str]) -> list[SeriesInfo]:
-    """The volumes at `path`, from their headers. Raises `InputError` if there is none."""
+    """The volumes at `path`, from their headers. Raises `InputError` if none can be read."""
     with _volumes_at(Path(path), ignore) as volumes:
+        if len(volumes) == 1:
+            _check(volumes[0])
         return [_info(number, volume) for number, volume in enumerate(volumes, 1)]
 
 
@@ -181,7 +183,7 @@ def _choose(volumes: list[StoredVolume], series: int | None) -> StoredVolume:
 
 def _anonymous_description(volume: StoredVolume) -> str:
     """Operators type the patient's name into the description too."""
-    words = re.findall(r"[^\W_]{2,}", f"{volume.patient_name} {volume.patient_id}")
+    words = re.findall(r"[^\W_]{2,}|[^\0-\x7f]", f"{volume.patient_name} {volume.patient_id}")
     if any(word.casefold() in volume.description.casefold() for word in words):
         return ""
     return volume.description
