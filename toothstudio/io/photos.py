@@ -11,10 +11,10 @@ from PIL import ExifTags, Image, ImageOps
 from toothstudio.errors import InputError
 from toothstudio.io.frames import ClipInfo, Frame, check_frame_size
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp")
 MAX_PHOTOS = 3000
 
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP")
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 
@@ -28,7 +28,10 @@ def read_photos(folder: Path) -> Iterator[Frame]:
     for index, (path, orientation) in enumerate(orientations.items()):
         with _open_photo(path) as photo:
             photo.getexif()[ExifTags.Base.Orientation] = orientation
-            image = np.array(ImageOps.exif_transpose(photo).convert("RGB"))
+            upright = ImageOps.exif_transpose(photo)
+            if upright.mode == "I;16":  # Pillow would clip it to white.
+                upright = upright.point(lambda level: level / 256)
+            image = np.array(upright.convert("RGB"))
         yield Frame(index, float(index), path.name, image)
 
 

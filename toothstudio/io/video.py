@@ -1,7 +1,7 @@
 """Phone videos and folders of photos, as a stream of upright frames."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import av
@@ -33,8 +33,8 @@ def probe_clip(path: Path) -> ClipInfo:
         return probe_photos(path)
     with _open_video(path) as (container, stream):
         frame_count, seconds = _measure(container, stream)
-    frames = _decode(path)
-    first = next(frames, None)
+    with closing(_decode(path)) as frames:
+        first = next(frames, None)
     if first is None:
         raise InputError(_UNREADABLE)
     height, width = first.image.shape[:2]
@@ -76,8 +76,10 @@ def _main_track(container: InputContainer) -> av.VideoStream:
 
 
 def _stated_seconds(container: InputContainer, stream: av.VideoStream) -> float:
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
+    # FFmpeg shortens a cut-off AVI's duration to match the file, but keeps the header's count of ticks.
+    ticks = stream.frames if container.format.name == "avi" else stream.duration
+    if ticks and stream.time_base:
+        return float(ticks * stream.time_base)
     return (container.duration or 0) / av.time_base
 
 
@@ -94,7 +96,8 @@ def _measure(container: InputContainer, stream: av.VideoStream) -> tuple[int, fl
     stated = _stated_seconds(container, stream)
     if "mp4" in container.format.name and stream.frames:
         entries = list(stream.index_entries)
-        if any(entry.pos + entry.size > container.size for entry in entries):
+        file_size = container.size or np.inf
+        if any(entry.pos + entry.size > file_size for entry in entries):
             raise InputError(_CUT_OFF)
         # Trimming on a phone only marks frames as hidden.
         return sum(not entry.is_discard for entry in entries), stated
@@ -113,7 +116,7 @@ def _measure(container: InputContainer, stream: av.VideoStream) -> tuple[int, fl
     return frame_count, end - start
 
 
-def _decode(path: Path) -> Iterator[Frame]:
+def _decode(path: Path) -> Generator[Frame]:
     with _open_video(path) as (container, stream):
         stream.thread_type = "AUTO"
         converter = VideoReformatter()
@@ -124,18 +127,15 @@ def _decode(path: Path) -> Iterator[Frame]:
                 size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
                 check_frame_size(*size)
             # AVI has a steady rate, and its stamps are in decoding order.
-            seconds = index / (stream.guessed_rate or 30) if container.format.name == "avi" else None
-            if seconds is None:
-                seconds = frame.time - start
+            is_stamped = container.format.name != "avi" and None not in (start, frame.time)
+            seconds = frame.time - start if is_stamped else index / (stream.guessed_rate or 30)
             image = _upright(_to_rgb(frame, size, converter), turn)
             yield Frame(index, float(seconds), f"{index:06d}.png", image)
 
 
 def _to_rgb(frame: av.VideoFrame, size: tuple[int, int], converter: VideoReformatter) -> np.ndarray:
     is_hdr = frame.color_trc in HDR_TRANSFERS
-    image = converter.reformat(
-        frame, *size, format="rgb48le" if is_hdr else "rgb24", src_color_range=frame.color_range
-    ).to_ndarray()
+    image = converter.reformat(frame, *size, format="rgb48le" if is_hdr else "rgb24").to_ndarray()
     return tone_map(image, frame.color_trc) if is_hdr else image
 
 

@@ -1,0 +1,62 @@
+"""Small clips as phones write them, made from the demo clip's frames."""
+
+from fractions import Fraction
+from functools import cache
+from itertools import islice
+
+import av
+import cv2
+import numpy as np
+
+from toothstudio.io.video import read_frames
+from toothstudio.resources import asset_path
+
+MILLISECOND = Fraction(1, 1000)
+
+
+@cache
+def demo_images():
+    """Eight frames of 128×96 pixels that all differ clearly."""
+    frames = islice(read_frames(asset_path("demo/palate.mp4")), 0, 80, 10)
+    return [cv2.resize(frame.image, (128, 96), interpolation=cv2.INTER_AREA) for frame in frames]
+
+
+def add_track(container, images, codec="libx264", pix_fmt="yuv420p", **tags):
+    options = {"libx264": {"crf": "8"}, "libx265": {"x265-params": "lossless=1:log-level=none"}}
+    stream = container.add_stream(codec, 25, options.get(codec, {}))
+    stream.height, stream.width = images[0].shape[:2]
+    stream.pix_fmt = pix_fmt
+    for name, value in tags.items():
+        setattr(stream.codec_context, name, value)
+    return stream
+
+
+def encode(stream, images, milliseconds=None):
+    context = stream.codec_context
+    for index, image in enumerate(images):
+        frame = av.VideoFrame.from_ndarray(
+            np.ascontiguousarray(image), "rgb24" if image.dtype == np.uint8 else "rgb48le"
+        ).reformat(
+            format=stream.pix_fmt,
+            dst_colorspace={1: "ITU709", 9: "BT2020"}.get(context.colorspace, "ITU601"),
+            dst_color_range=context.color_range or 1,
+        )
+        frame.pts, frame.time_base = milliseconds[index] if milliseconds else 40 * index, MILLISECOND
+        stream.container.mux(stream.encode(frame))
+    stream.container.mux(stream.encode())
+
+
+def write_video(path, images, *, milliseconds=None, turn=(0,), options=None, **track):
+    with av.open(str(path), "w", container_options=options or {}) as container:
+        stream = add_track(container, images, **track)
+        if milliseconds:
+            stream.codec_context.time_base = MILLISECOND
+        stream.set_display_rotation(*turn)
+        encode(stream, images, milliseconds)
+    return path
+
+
+def difference(path, images):
+    """The mean difference in grey levels of the worst frame. The number of frames must match."""
+    pairs = zip(read_frames(path), images, strict=True)
+    return max(np.abs(frame.image - image.astype(float)).mean() for frame, image in pairs)
