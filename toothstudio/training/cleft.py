@@ -143,7 +143,7 @@ def _ridge_points(plan: ArchPlan, vertices: np.ndarray) -> np.ndarray:
 
 def _pearl_sites(plan: ArchPlan, ridge: np.ndarray) -> np.ndarray:
     line = plan.crest_line
-    sites = line[[15, line[:, 1].argmax() + 6, -16]]
+    sites = line[[15, int(line[:, 1].argmax()) + 6, -16]]
     return ridge[KDTree(ridge[:, :2]).query(sites)[1]]
 
 

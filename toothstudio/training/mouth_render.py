@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import open3d as o3d
 import trimesh
+from open3d.core import Tensor
 
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.training.mouth_camera import Filming, Pose, phone_pose, pixel_rays, project
@@ -42,8 +43,16 @@ def film(mouth: Mouth, filming: Filming, seed: int, mucosa_folder: Path | None) 
 
 def _scene(vertices: np.ndarray, faces: np.ndarray) -> o3d.t.geometry.RaycastingScene:
     scene = o3d.t.geometry.RaycastingScene()
-    scene.add_triangles(vertices.astype(np.float32), faces.astype(np.uint32))
+    scene.add_triangles(
+        Tensor.from_numpy(vertices.astype(np.float32)), Tensor.from_numpy(faces.astype(np.uint32))
+    )
     return scene
+
+
+def _rays(starts: np.ndarray, directions: np.ndarray) -> Tensor:
+    return Tensor.from_numpy(
+        np.concatenate(np.broadcast_arrays(starts, directions), axis=-1, dtype=np.float32)
+    )
 
 
 def _vertex_table(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
@@ -51,7 +60,7 @@ def _vertex_table(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
     normals = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False).vertex_normals
     scene, starts = _scene(mesh.vertices, mesh.faces), mesh.vertices + 0.3 * normals
     ways = rng.normal(0, 0.6, (32, 3)) + np.array([0, 0, 0.5])
-    blocked = [scene.test_occlusions(np.hstack([starts, normals + way], dtype=np.float32)) for way in ways]
+    blocked = [scene.test_occlusions(_rays(starts, normals + way)) for way in ways]
     openness = 1 - np.mean([hits.numpy() for hits in blocked], axis=0)
     for _ in range(6):
         around = np.repeat(openness[mesh.faces].mean(1), 3)
@@ -69,9 +78,7 @@ def _look(
     directions: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's distance (very far where it meets nothing), and the vertex table interpolated there."""
-    hits = scene.cast_rays(
-        np.dstack([np.broadcast_to(centre, directions.shape), directions]).astype(np.float32)
-    )
+    hits = scene.cast_rays(_rays(centre, directions))
     corners = faces.take(hits["primitive_ids"].numpy(), axis=0, mode="clip")
     uv = hits["primitive_uvs"].numpy()
     weights = np.dstack([1 - uv[..., 0] - uv[..., 1], uv])
@@ -123,8 +130,8 @@ def _expose(light: np.ndarray, smear: np.ndarray, defocus: float, rng: np.random
     trail = np.linspace(-smear / 2, smear / 2, 2 * reach)
     kernel = np.exp(-np.square(grid[:, :, None] - trail).sum(-1) / (2 * max(defocus, 0.3) ** 2)).sum(-1)
     image = 255 * cv2.pow(np.clip(cv2.filter2D(light, -1, kernel / kernel.sum()), 0, 1), 1 / _GAMMA)
-    image += 1.3 * rng.standard_normal((*light.shape[:2], 1), np.float32)
-    return np.clip(image + 0.5, 0, 255).astype(np.uint8)
+    noise = 1.3 * rng.standard_normal((*light.shape[:2], 1), np.float32)
+    return np.clip(image + noise + 0.5, 0, 255).astype(np.uint8)
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from toothstudio.errors import InputError
 
@@ -39,7 +40,7 @@ def _noise(rng: np.random.Generator) -> np.ndarray:
 def _photo_details(folder: Path) -> list[np.ndarray]:
     details = []
     for path in sorted(folder.glob("*.png")):
-        green = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)[..., 1]
+        green = np.array(Image.open(path).getchannel("G"))
         # The middle of an occlusal photo has no teeth and the fewest glints.
         middle = green[len(green) * 3 // 10 : len(green) * 7 // 10]
         detail = _band(np.log1p(middle, dtype=np.float32), 0.7, 12)
@@ -57,7 +58,7 @@ def _quilt(details: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     for corner in np.ndindex(2 * _SIZE // _PATCH, 2 * _SIZE // _PATCH):
         detail = details[rng.integers(len(details))]
         top, left = rng.integers(np.array(detail.shape) - _PATCH)
-        patch = np.rot90(detail[top : top + _PATCH, left : left + _PATCH], rng.integers(4))
+        patch = np.rot90(detail[top : top + _PATCH, left : left + _PATCH], int(rng.integers(4)))
         rows, columns = ((start * _PATCH // 2 + np.arange(_PATCH)) % _SIZE for start in corner)
         quilt[np.ix_(rows, columns)] += patch * np.outer(fade, fade)
     return quilt
