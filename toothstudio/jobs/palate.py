@@ -1,0 +1,134 @@
+"""A phone video, or a folder of photos, to a mesh of the palate."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from toothstudio.case.folder import Case, starting
+from toothstudio.case.stage import Stage
+from toothstudio.errors import CaseError, InputError
+from toothstudio.io.photos import PHOTO_SUFFIXES
+from toothstudio.io.video import ClipInfo, Frame, probe_clip
+from toothstudio.jobs.runner import run_stages
+from toothstudio.palate import frames
+from toothstudio.palate.advice import film_again
+from toothstudio.palate.keyframes import MIN_KEYFRAMES
+from toothstudio.palate.sam_weights import REPOSITORY, weights_digest
+from toothstudio.progress import OnProgress, ignore
+
+Cleft = Literal["left", "right", "bilateral", "palate"]
+Pixels = Sequence[Sequence[float]]
+
+_MIN_SECONDS = 2
+_STAGES = "toothstudio.palate"
+
+
+def first_usable_frame(video: str | PathLike[str]) -> Frame:
+    """The frame that clicks and outlines refer to, upright and as filmed."""
+    return frames.first_usable_frame(Path(video), _long_enough(Path(video)))
+
+
+def reconstruct_palate(
+    video: str | PathLike[str],
+    folder: str | PathLike[str],
+    *,
+    mirror: bool,
+    cleft: Cleft | None = None,
+    clicks: Pixels = (),
+    outline: Pixels = (),
+    prior: bool = True,
+    sam_folder: str | PathLike[str] | None = None,
+    label: str | None = None,
+    on_progress: OnProgress = ignore,
+    cancel: threading.Event | None = None,
+) -> Case:
+    """Make or resume a case that holds the palate's surface, without a size until one is set.
+
+    `mirror` says whether the palate was filmed in a mirror. `clicks` are points on the palate in
+    `first_usable_frame(video)`; without any, it is what fills the middle. An `outline` round the palate in that
+    frame takes the place of clicks and needs no SAM. `prior=False` is for surfaces that are not a palate.
+    """
+    source = Path(video).absolute()
+    if not isinstance(mirror, bool | np.bool_):
+        raise InputError(
+            "Say whether the palate was filmed through a mirror, since a mirror swaps left and right."
+        )
+    if cleft is not None and cleft not in get_args(Cleft):
+        raise InputError(f"The cleft must be one of: {', '.join(get_args(Cleft))}.")
+    clip = _long_enough(source)
+    polygon = _pixels(outline, clip, "corner of the outline")
+    if 0 < len(polygon) < 3:
+        raise InputError("An outline needs at least three corners.")
+    marks = {"clicks": [] if polygon else _pixels(clicks, clip, "click"), "outline": polygon}
+    weights = None if sam_folder is None else Path(sam_folder).absolute()
+    models = {} if polygon else {REPOSITORY: weights_digest(weights)}
+    digest = _content_digest(source)
+    with starting(Path(folder), "palate", label) as case:
+        fingerprint = case.fingerprint(digest)
+        if (earlier := case.record.stages.get("masks")) and earlier.settings["fingerprint"] != fingerprint:
+            raise CaseError(f"{case.folder} was made from another video. Choose a new folder.")
+        settings = {"fingerprint": fingerprint, "mirror": bool(mirror), **marks, "prior": prior}
+        sources = {"video": source, "sam_folder": weights}
+        stages = [
+            Stage(
+                "masks",
+                "Finding the palate",
+                f"{_STAGES}.masks:mask_keyframes",
+                12,
+                settings,
+                sources,
+                models,
+            ),
+            Stage("tracks", "Following its pattern", f"{_STAGES}.tracks:track_points", 4),
+            Stage("cameras", "Placing the phone", f"{_STAGES}.cameras:solve_cameras", 14),
+            Stage("dense", "Measuring depth", f"{_STAGES}.dense:measure_depths", 12),
+            Stage(
+                "surface",
+                "Building the surface",
+                f"{_STAGES}.surface:build_surface",
+                6,
+                {"prior": prior, "cleft": cleft},
+            ),
+        ]
+        run_stages(case, stages, on_progress, cancel)
+        return case
+
+
+def _long_enough(video: Path) -> ClipInfo:
+    clip = probe_clip(video)
+    if not clip.is_photos and clip.seconds < _MIN_SECONDS:
+        raise film_again(f"The video is shorter than {_MIN_SECONDS} seconds.")
+    if clip.frame_count < MIN_KEYFRAMES:
+        raise film_again(
+            f"There are only {clip.frame_count} pictures, and at least {MIN_KEYFRAMES} are needed."
+        )
+    return clip
+
+
+def _pixels(points: Pixels, clip: ClipInfo, what: str) -> list[list[float]]:
+    try:
+        pixels = [[float(x), float(y)] for x, y in points]
+    except (TypeError, ValueError):
+        raise InputError(f"Each {what} needs two numbers, x and y.") from None
+    for x, y in pixels:
+        if not (-1 <= x <= clip.width and -1 <= y <= clip.height):
+            raise InputError(
+                f"The {what} at {x:g},{y:g} lies outside the {clip.width}×{clip.height} picture."
+            )
+    return pixels
+
+
+def _content_digest(video: Path) -> str:
+    digest = hashlib.sha256()
+    photos = (
+        path for path in video.glob("[!.]*") if path.suffix.lower() in PHOTO_SUFFIXES and path.is_file()
+    )
+    for path in sorted(photos) if video.is_dir() else [video]:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,92 @@
+"""The third stage: where the phone was for each keyframe."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from toothstudio.case.stage import Findings, StageContext
+from toothstudio.palate.advice import TOO_FEW_FRAMES, film_again
+from toothstudio.palate.colmap import adjusted, first_solution, write_sparse
+from toothstudio.palate.flow import holds, refined
+from toothstudio.palate.keyframes import Film, Keyframe, read_keyframes
+from toothstudio.palate.parallel import in_parallel
+from toothstudio.palate.scene import Scene, first_depth, neighbours, spread_views, thinned, unit, views_of
+from toothstudio.palate.soundness import parallax_degrees, require_parallax, sound_part, turned_inside_out
+from toothstudio.palate.stereo import overlay, refined_depth
+from toothstudio.palate.tracks import TRACKS_FILE, best_tracks
+from toothstudio.progress import Report, portion
+
+UNITS_ACROSS = 45.0
+_FIRST_TRACKS = 700
+_ANCHORS = 4
+_TRACKS_EACH = 500
+
+
+def solve_cameras(context: StageContext) -> Findings:
+    film, keyframes = read_keyframes(context.case)
+    tracks = np.load(context.case.stage_folder("tracks") / TRACKS_FILE)
+    if len(tracks) < 50:
+        raise film_again(TOO_FEW_FRAMES)
+    few = tracks[:: -(-len(tracks) // _FIRST_TRACKS)]
+    scene = _right_side_out(first_solution(few, film, context.draft), film)
+    context.report(0.3)
+    scene = sound_part(scene.with_tracks(tracks))
+    wide = _rematched(scene, keyframes, portion(context.report, 0.3, 0.8))
+    scene = sound_part(adjusted(scene.with_tracks(wide), film))
+    scene = _upright(adjusted(scene, film))
+    require_parallax(scene)
+    scene.save(context.output)
+    write_sparse(scene, film, context.draft / "sparse")
+    return {
+        "cameras": len(scene.posed),
+        "points": len(scene.points),
+        "focal_pixels": round(float(scene.lens[0, 0] * film.full_size[0] / film.size[0]), 1),
+        "error_pixels": round(float(np.nanmedian(scene.errors())), 3),
+        "parallax_degrees": round(parallax_degrees(scene), 1),
+    }
+
+
+def _right_side_out(scene: Scene, film: Film) -> Scene:
+    """Of a scene and its reversed relief, the one that explains the tracks better."""
+    candidates = [adjusted(each, film, pixels=1.0) for each in (scene, turned_inside_out(scene))]
+    misfits = [np.nanmean(np.log1p(each.errors() ** 2)) for each in candidates]
+    return candidates[int(np.argmin(misfits))]
+
+
+def _rematched(scene: Scene, keyframes: list[Keyframe], report: Report) -> np.ndarray:
+    """Tracks through all views within reach, however far apart in time, guided by the scene so far.
+
+    They close the loop that the phone made, and their wide angles fix the lens and the depth of the relief.
+    """
+    views = views_of(scene, keyframes)
+    in_parallel(lambda view: view.keyframe.texture, list(views.values()))
+
+    def tracks_from(anchor: int) -> np.ndarray:
+        own, matches = views[anchor], {}
+        near = neighbours(scene, anchor)
+        depth, _, _ = refined_depth(
+            own, [views[n] for n in thinned(near, 16)], first_depth(scene, own, anchor), (1, 1, 1, 1)
+        )
+        laid = overlay(own, [views[number] for number in near], depth, 0)
+        for place, number in enumerate(near):
+            match, correlation = refined(
+                {0: laid.without(place)}, keyframes[number], laid.matches[place], (0, 0, 0)
+            )
+            if holds(own.keyframe, correlation):
+                matches[number] = match, correlation * (laid.exposure[place] > 0.5)
+        return best_tracks(keyframes, anchor, matches, _TRACKS_EACH)
+
+    return np.concatenate(in_parallel(tracks_from, spread_views(scene, _ANCHORS), report))
+
+
+def _upright(scene: Scene) -> Scene:
+    """Centred and of a palate's size, with the cameras towards +z and the top of the picture towards +y."""
+    posed = scene.posed
+    z = unit(scene.directions[posed].mean(0))
+    x = unit(np.cross(-scene.poses[posed, 1, :3].mean(0), z))
+    axes = np.array([x, np.cross(z, x), z])
+    low, high = np.quantile(scene.points @ axes.T, [0.005, 0.995], axis=0)
+    middle, factor = (low + high) / 2 @ axes, UNITS_ACROSS / (high - low).max()
+    rotations, shifts = scene.poses[..., :3], scene.poses[..., 3]
+    poses = np.dstack([rotations @ axes.T, factor * (rotations @ middle + shifts)])
+    return replace(scene, poses=poses, points=factor * (scene.points - middle) @ axes.T)

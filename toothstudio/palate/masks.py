@@ -1,0 +1,90 @@
+"""The first stage: follow the palate through the clip, and keep its sharpest views."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from toothstudio.case.stage import Findings, StageContext
+from toothstudio.errors import InputError
+from toothstudio.io.video import Frame, probe_clip
+from toothstudio.palate.advice import TOO_FEW_FRAMES, film_again
+from toothstudio.palate.follower import Follower, Segmenter, first_region
+from toothstudio.palate.frames import MAX_KEYFRAMES, first_usable_frame, sharpest_frames
+from toothstudio.palate.keyframes import MIN_KEYFRAMES, Crop, Film, cut_out, write_film, write_keyframe
+from toothstudio.palate.sam_weights import published_weights
+from toothstudio.palate.texture import resized
+
+_PREVIEW_SIDE = 480
+_MIN_PALATE_PIXELS = 90
+_MAX_PALATE_PIXELS = 640
+"""Across the palate. Beyond this, at 0.06 mm a pixel, a phone's lens adds more noise than detail."""
+
+
+def mask_keyframes(
+    context: StageContext,
+    *,
+    video: Path,
+    sam_folder: Path | None,
+    fingerprint: str,
+    mirror: bool,
+    clicks: Sequence[Sequence[float]],
+    outline: Sequence[Sequence[float]],
+    prior: bool,
+) -> Findings:
+    clip = probe_clip(video)
+    first = first_usable_frame(video, clip)
+    full_size = np.array(first.image.shape[1::-1])
+    reduction = min(1.0, _PREVIEW_SIDE / full_size.max())
+    preview = _scaled(first.image, reduction)
+    segmenter = None if outline else _load_sam(sam_folder)
+    if segmenter:
+        region = first_region(segmenter, preview, np.reshape(clicks, (-1, 2)) * reduction)
+    else:
+        polygon = np.rint(np.array(outline) * reduction).astype(np.int32)
+        region = cv2.fillPoly(np.zeros(preview.shape[:2], np.uint8), [polygon], (1,)) > 0
+    across = np.sqrt(region.sum()) / reduction
+    if across < _MIN_PALATE_PIXELS:
+        raise InputError(
+            "The marked region is too small to measure. Mark the whole palate, with both gum ridges. If it "
+            "is this small in the picture, film from closer, or ask for the original file."
+        )
+    scale = min(1.0, _MAX_PALATE_PIXELS / across)
+    follower = Follower(preview, region, segmenter, fill_holes=prior)
+    crops: list[Crop] = []
+    for frame in chain([first], sharpest_frames(video, clip, first, lambda: follower.mask)):
+        context.report(frame.index / clip.frame_count)
+        if frame.image.shape != first.image.shape:
+            continue  # One lens is solved for, and this photo was taken with another.
+        if frame is first or follower.follow(_scaled(frame.image, reduction)):
+            crops.append(_keep(context.output, len(crops), frame, follower.mask, scale, mirror))
+        if len(crops) == MAX_KEYFRAMES:
+            break
+    if len(crops) < MIN_KEYFRAMES:
+        raise film_again(TOO_FEW_FRAMES)
+    size = _scaled(first.image, scale).shape[1::-1]
+    write_film(context.output, Film(tuple(full_size.tolist()), size, clip.is_photos, crops))
+    return {"first_frame": first.index, "keyframes": len(crops), "palate_pixels": round(across)}
+
+
+def _load_sam(folder: Path | None) -> Segmenter:
+    folder = folder or published_weights()
+    from toothstudio.palate.sam import Sam  # A drawn outline is spared the seconds that torch takes to load.
+
+    return Sam(folder).regions
+
+
+def _scaled(image: np.ndarray, factor: float) -> np.ndarray:
+    return cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+
+
+def _keep(folder: Path, number: int, frame: Frame, mask: np.ndarray, scale: float, mirror: bool) -> Crop:
+    image = _scaled(frame.image, scale)
+    mask = resized(mask.astype(np.float32), image.shape) > 0.5
+    if mirror:
+        image, mask = image[:, ::-1], np.ascontiguousarray(mask[:, ::-1])
+    keyframe = cut_out(image, mask)
+    write_keyframe(folder, number, keyframe)
+    return Crop(frame.name, tuple(keyframe.origin.tolist()))

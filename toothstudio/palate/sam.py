@@ -1,0 +1,49 @@
+"""SAM 2.1, asked which region a few points belong to."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from transformers import Sam2Config, Sam2Model
+
+from toothstudio.devices import fast_precision, on_best_device
+from toothstudio.errors import InputError
+
+# Half of what SAM was trained on, and several times faster. The palate is large and has a plain outline.
+_SIDE = 512
+_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+class Sam:
+    def __init__(self, folder: Path) -> None:
+        try:
+            config = Sam2Config.from_pretrained(folder, local_files_only=True)
+            config.prompt_encoder_config.image_size = _SIDE
+            config.vision_config.backbone_feature_sizes = [[_SIDE // step] * 2 for step in (4, 8, 16)]
+            self._model = Sam2Model.from_pretrained(
+                folder, config=config, local_files_only=True, use_safetensors=True
+            ).eval()
+        except Exception as error:  # Three libraries parse these files, each with errors of its own.
+            raise InputError(f"SAM 2.1 cannot be read from {folder}. Copy or download it again.") from error
+
+    def regions(self, image: np.ndarray, points: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """Three masks that hold the points, from a part to the whole, and SAM's own score for each."""
+        size = image.shape[1::-1]
+        square = (cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) / 255 - _MEAN) / _DEVIATION
+        pixels = torch.tensor(square, dtype=torch.float32).permute(2, 0, 1)[None]
+        prompts = torch.tensor(points / size * _SIDE, dtype=torch.float32)[None, None]
+
+        def run(device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+            with torch.inference_mode(), fast_precision(device):
+                answer = self._model.to(device)(
+                    pixel_values=pixels.to(device),
+                    input_points=prompts.to(device),
+                    input_labels=torch.ones(prompts.shape[:3], dtype=torch.long, device=device),
+                )
+            return answer.pred_masks[0, 0].float().cpu().numpy(), answer.iou_scores[
+                0, 0
+            ].float().cpu().numpy()
+
+        logits, scores = on_best_device(run)
+        return [cv2.resize(logit, size) > 0 for logit in logits], scores

@@ -1,0 +1,64 @@
+"""Checks on cameras. After a jerk or a change of lens, a mapper can place them with confidence and be wrong."""
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_LITTLE_PARALLAX, film_again
+from toothstudio.palate.keyframes import MIN_KEYFRAMES
+from toothstudio.palate.scene import Scene, unit
+
+MIN_PARALLAX_DEGREES = 10
+_MIN_SHARED = 25
+_MIN_AGREEING = 0.7
+_ERROR_PIXELS = (1.0, 3.5)
+
+
+def sound_part(scene: Scene) -> Scene:
+    """The largest set of cameras that agree with each other, with the observations that they explain.
+
+    Two cameras agree when most of the points followed from one to the other land where both expect them.
+    A camera needs to agree with half of its neighbours: a few chance agreements do not hold it in.
+    """
+    errors = scene.errors()
+    fits = errors < np.clip(3 * np.nanmedian(errors), *_ERROR_PIXELS) if len(errors) else scene.seen
+    shared, agreeing = (flags.T.astype(np.float32) @ flags.astype(np.float32) for flags in (scene.seen, fits))
+    neighbours = (shared >= _MIN_SHARED) & ~np.eye(len(shared), dtype=bool)
+    agree = neighbours & (agreeing >= _MIN_AGREEING * shared)
+    sound = (agree.sum(1) >= 2) & ((shared * agree).sum(1) >= 0.5 * (shared * neighbours).sum(1))
+    _, parts = connected_components(agree & sound & sound[:, None])
+    views = np.flatnonzero(parts == np.bincount(parts).argmax())
+    if len(views) < MIN_KEYFRAMES:
+        raise film_again(TOO_FEW_FRAMES)
+    return scene.keeping(fits).with_views(views)
+
+
+def parallax_degrees(scene: Scene) -> float:
+    """The widest angle between two sightings of a point, which a quarter of the points exceed."""
+    rays = np.nan_to_num(unit(scene.centres - scene.points[:, None])) * scene.seen[..., None]
+    farthest = rays.sum(1)
+    for _ in range(2):  # The ray farthest from the mean, then the ray farthest from that.
+        cosines = np.where(scene.seen, np.einsum("pki,pi->pk", rays, unit(farthest)), 1)
+        farthest = rays[np.arange(len(rays)), cosines.argmin(1)]
+    return float(np.degrees(np.arccos(np.clip(np.quantile(cosines.min(1), 0.25), -1, 1))))
+
+
+def require_parallax(scene: Scene) -> None:
+    if parallax_degrees(scene) < MIN_PARALLAX_DEGREES:
+        raise film_again(TOO_LITTLE_PARALLAX)
+
+
+def turned_inside_out(scene: Scene) -> Scene:
+    """The scene with its relief reversed, which a narrow lens shows almost alike. It is a mirror image."""
+    middle = np.median(scene.points, axis=0)
+    reflection = _reflection(unit(np.nanmean(scene.directions, axis=0)))
+    poses = scene.poses.copy()
+    for view in scene.posed:
+        rotation, shift = scene.poses[view, :, :3], scene.poses[view, :, 3]
+        ahead = rotation @ middle + shift
+        turned = _reflection(unit(ahead)) @ rotation @ reflection
+        poses[view] = np.c_[turned, ahead - turned @ middle]
+    return Scene(scene.lens, poses, (scene.points - middle) @ reflection + middle, scene.tracks)
+
+
+def _reflection(normal: np.ndarray) -> np.ndarray:
+    return np.eye(3) - 2 * np.outer(normal, normal)

@@ -1,0 +1,183 @@
+"""Multi-view stereo: the depth map under which all views show the same pattern.
+
+Compression leaves a single frame of mucosa too noisy to match well. So every view is laid over the reference
+by the current depth, their mean serves as a clean pattern, and Gauss-Newton steps move the depth until the
+views agree with it. A bending penalty carries the surface across places that have no pattern.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from toothstudio.palate.flow import STRIDE, at_level, gradients, sample
+from toothstudio.palate.scene import View
+from toothstudio.palate.shading import shading_slopes
+from toothstudio.palate.texture import blur, resized, shrink
+
+_STIFFNESS = 0.5
+_SHADED_STIFFNESS = 5.0
+_OVERSHOOT = 2
+_BENDING_KEPT = 0.98
+_CREASE = 0.5
+"""Bending, in pixels of depth for each node, above which the surface is taken to have a crease."""
+_SCATTER_FLOOR = 0.05
+_BENDING = np.array([[1, 4, 1], [4, -20, 4], [1, 4, 1]], np.float32) / 6
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Views laid over a reference at one level of the pyramid. Arrays that have views have them first."""
+
+    level: int
+    matches: np.ndarray
+    exposure: np.ndarray
+    patterns: np.ndarray
+    weights: np.ndarray
+    mean: np.ndarray
+
+    def at_nodes(self, values: np.ndarray) -> np.ndarray:
+        return shrink(values, STRIDE >> self.level)
+
+    def without(self, view: int) -> np.ndarray:
+        """The other views' mean as a level of a texture, against which this view can be measured."""
+        total, weight = self.total, self.weights[view]
+        rest = np.maximum(total - weight, 0)
+        return np.dstack(
+            [(self.mean * total - self.patterns[view] * weight) / (rest + 0.1), rest > 2 * weight + 1]
+        )
+
+    @cached_property
+    def total(self) -> np.ndarray:
+        return self.weights.sum(0)
+
+    def agreement(self) -> np.ndarray:
+        """At each node, the share of the views' patterns that is common to them, beyond chance."""
+        total = self.total
+        power = np.einsum("vij,vij,vij->ij", self.weights, self.patterns, self.patterns)
+        chance = power * np.einsum("vij,vij->ij", self.weights, self.weights) / (total**2 + 1e-9)
+        common, whole = (blur(self.at_nodes(each - chance), 2) for each in (total * self.mean**2, power))
+        return np.clip(common / (whole + 1e-3), 0, 1)
+
+
+def overlay(own: View, views: Sequence[View], depth: np.ndarray, level: int) -> Overlay:
+    shape = own.keyframe.texture.levels[level].shape[:2]
+    matches = np.array([own.match_with(view, depth) for view in views])
+    patterns, weights = np.empty((2, len(views), *shape), np.float32)
+    points = own.lift(depth).astype(np.float32)
+    inside = shrink(own.keyframe.mask.astype(np.float32), STRIDE) > 0.5
+    exposure = np.array(
+        [
+            _exposure(m, inside, cv2.transform(points, v.projection[2:]))
+            for v, m in zip(views, matches, strict=True)
+        ]
+    )
+    for view, match, pattern, weight in zip(views, matches, patterns, weights, strict=True):
+        laid = sample(view.keyframe.texture.levels[level], at_level(match, shape, level))
+        pattern[:], weight[:] = laid[..., 0], laid[..., 1] > 0.99
+    mean = _weighted_mean(patterns, weights)
+    # A view that is blurred, or in which something else hides the spot, strays from the mean there.
+    for facing, pattern, weight in zip(exposure, patterns, weights, strict=True):
+        scatter, mass = (
+            blur(shrink(each, STRIDE >> level), 2) for each in (weight * (pattern - mean) ** 2, weight)
+        )
+        weight *= resized(facing / (scatter / (mass + 1e-3) + _SCATTER_FLOOR), shape)
+    return Overlay(level, matches, exposure, patterns, weights, _weighted_mean(patterns, weights))
+
+
+def refined_depth(
+    own: View, views: Sequence[View], depth: np.ndarray, levels: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray, Overlay]:
+    """The depth after one step at each level, how strongly the views fix each node, and the last overlay."""
+    # Depth is solved for in the width of a pixel, so that the constants hold at any scale.
+    pixel = np.float32(np.median(depth) / np.sqrt(np.linalg.det(own.projection[:, :3])))
+    for level in levels:
+        laid = overlay(own, views, depth, level)
+        slides = np.array(
+            [
+                _slide(match, own.match_with(view, depth + pixel))
+                for view, match in zip(views, laid.matches, strict=True)
+            ]
+        )
+        firmness, pull = _normal_equations(laid, slides / 2**level)
+        inside = shrink(own.keyframe.mask.astype(np.float32), STRIDE) > 0.5
+        change, trust = shading_slopes(own, views, laid.matches, laid.exposure, depth)
+        height = (depth - depth.mean()) / pixel
+        depth = depth + pixel * _bent_step(height, firmness * inside, pull * inside, change, trust * inside)
+    return depth, firmness, laid
+
+
+def _weighted_mean(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.einsum("vij,vij->ij", patterns, weights) / (weights.sum(0) + 1e-3)
+
+
+def _jacobian(match: np.ndarray) -> tuple[np.ndarray, ...]:
+    along, down = gradients(match / STRIDE)
+    return along[..., 0], down[..., 0], along[..., 1], down[..., 1]
+
+
+def _exposure(match: np.ndarray, inside: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """How openly a view sees each node: 0 where it is turned away or lies behind a ridge."""
+    a, b, c, d = _jacobian(match)
+    area = a * d - b * c
+    facing = np.clip(2 * area / max(np.median(area[inside][::8]), 1e-3) - 0.5, 0, 1)
+    columns, rows = cv2.split(np.clip(match / STRIDE, 0, 511).astype(np.int32))
+    cells = rows * 512 + columns
+    nearest = np.full(cells.max() + 1, np.inf, np.float32)
+    np.minimum.at(nearest, cells[inside], depths[inside])
+    return facing * (depths < nearest[cells] * 1.012)
+
+
+def _slide(match: np.ndarray, deeper: np.ndarray) -> np.ndarray:
+    """How far a view's pattern slides over the reference when the surface lies one pixel deeper."""
+    (a, b, c, d), (x, y) = _jacobian(match), cv2.split(deeper - match)
+    area = a * d - b * c
+    return np.array([d * x - b * y, a * y - c * x]) / np.maximum(area, 0.2)
+
+
+def _normal_equations(laid: Overlay, slides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    dx, dy = gradients(laid.mean)
+    masses = np.array([laid.at_nodes(weight) for weight in laid.weights])
+    slides = slides - np.einsum("vij,vcij->cij", masses, slides) / (masses.sum(0) + 1e-6)
+    xx, xy, yy = (laid.at_nodes(product) for product in (dx * dx, dx * dy, dy * dy))
+    firmness, pull = np.zeros((2, *xx.shape), np.float32)
+    for pattern, weight, mass, (x, y) in zip(laid.patterns, laid.weights, masses, slides, strict=True):
+        misfit = weight * (laid.mean - pattern)
+        pull += x * laid.at_nodes(misfit * dx) + y * laid.at_nodes(misfit * dy)
+        firmness += mass * (x * x * xx + 2 * x * y * xy + y * y * yy)
+    return firmness / _OVERSHOOT / 4**laid.level, pull / 4**laid.level
+
+
+def _bent_step(
+    height: np.ndarray, firmness: np.ndarray, pull: np.ndarray, slopes: np.ndarray, trust: np.ndarray
+) -> np.ndarray:
+    """The change of height that best follows the pull while bending the surface little."""
+
+    def bending(values: np.ndarray) -> np.ndarray:
+        return cv2.filter2D(values, -1, _BENDING, borderType=cv2.BORDER_CONSTANT)
+
+    wanted = STRIDE * (gradients(slopes[0])[0] + gradients(slopes[1])[1])
+    excess = (1 - _BENDING_KEPT * trust) * bending(height) - trust * wanted
+    upright = 1 / (1 + blur(sum(slope**2 for slope in gradients(height / STRIDE)), 1))
+    stiffness = (_STIFFNESS + _SHADED_STIFFNESS * trust) * upright / np.hypot(1, blur(excess, 1) / _CREASE)
+    stiffness[[0, -1]] = stiffness[:, [0, -1]] = 0
+    damped = firmness + np.float32(2e-4)
+    diagonal = (damped + cv2.filter2D(stiffness, -1, _BENDING**2)).ravel()
+
+    def system(flat: np.ndarray) -> np.ndarray:
+        step = flat.reshape(height.shape)
+        return (damped * step + bending(stiffness * bending(step))).ravel()
+
+    force = pull - bending(stiffness * excess)
+    size = (height.size, height.size)
+    step, _ = cg(
+        LinearOperator(size, system, dtype=np.float32),
+        force.ravel(),
+        M=LinearOperator(size, lambda flat: flat / diagonal, dtype=np.float32),
+        rtol=1e-3,
+        maxiter=120,
+    )
+    return step.reshape(height.shape).astype(np.float32)

@@ -1,0 +1,79 @@
+"""The last stage: one surface through the dense points, trimmed to what was seen."""
+
+import numpy as np
+import open3d as o3d
+from scipy.spatial import KDTree
+
+from toothstudio.case.stage import Findings, StageContext
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import directed_edges, linked_groups, with_faces
+from toothstudio.io.meshes import write_mesh
+from toothstudio.palate.advice import film_again
+from toothstudio.palate.dense import CLOUD_FILE
+
+SEEN, FILLED_IN = 1, 2
+_SPACING = 0.2
+_REACH = 0.5
+"""How far from a measured point the surface still counts as seen. The palate is 45 units across."""
+_LARGEST_HOLE = 0.05
+_SMALLEST_PIECE = 0.05
+_MIN_RELIEF = 0.025
+"""The least spread about the best plane, over the spread along it. Casts of newborns have about 0.25."""
+
+
+def build_surface(context: StageContext, *, prior: bool, cleft: str | None) -> Findings:
+    """`cleft` is only recorded, for the plate."""
+    with np.load(context.case.stage_folder("dense") / CLOUD_FILE) as arrays:
+        cloud = dict(arrays)
+    vertices, faces = _poisson(cloud["points"], cloud["normals"])
+    context.report(0.7)
+    distances, nearest = KDTree(cloud["points"]).query(vertices, k=6, eps=0.5)
+    seen = distances[:, 2] < _REACH
+    whole = Mesh(vertices, faces).with_attributes(
+        colour=cloud["colours"][nearest].mean(1).round().astype(np.uint8),
+        confidence=(cloud["confidence"][nearest].mean(1) * seen).astype(np.float32),
+        origin=np.where(seen, SEEN, FILLED_IN).astype(np.uint8),
+    )
+    mesh = with_faces(whole, faces[_worth_keeping(faces, seen)[faces].all(1)])
+    if prior:
+        _require_relief(mesh.vertices)
+    write_mesh(mesh, context.output / "palate.ply")
+    return {
+        "vertices": len(mesh.vertices),
+        "filled_in_share": round(float((mesh.attributes["origin"] == FILLED_IN).mean()), 3),
+        "mean_confidence": round(float(mesh.attributes["confidence"].mean()), 3),
+    }
+
+
+def _poisson(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points.astype(float)))
+    cloud.normals = o3d.utility.Vector3dVector(normals.astype(float))
+    cloud = cloud.voxel_down_sample(_SPACING).normalize_normals()
+    # With several threads, Open3D's Poisson gives a different mesh each time and now and then aborts.
+    mesh, _ = o3d.geometry.TriangleMesh.create_from_point_cloud_poisson(
+        cloud, depth=8, scale=1.25, n_threads=1
+    )
+    mesh = mesh.remove_duplicated_vertices().remove_degenerate_triangles()
+    return np.array(mesh.vertices), np.array(mesh.triangles)
+
+
+def _worth_keeping(faces: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The seen vertices with the small holes among them, and without loose specks."""
+    kept = seen | (_piece_sizes(faces, ~seen) < _LARGEST_HOLE * seen.sum())
+    sizes = _piece_sizes(faces, kept)
+    return kept & (sizes > _SMALLEST_PIECE * sizes.max())
+
+
+def _piece_sizes(faces: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """For each chosen vertex, how many chosen vertices are joined to it."""
+    edges = directed_edges(faces)
+    pieces = linked_groups(len(chosen), edges[chosen[edges].all(1)])
+    return np.bincount(pieces)[pieces]
+
+
+def _require_relief(vertices: np.ndarray) -> None:
+    thinnest, _, widest = np.sqrt(np.linalg.eigvalsh(np.cov(vertices.T)))
+    if thinnest < _MIN_RELIEF * widest:
+        raise film_again(
+            "What was marked is too flat to be a palate. Check that the palate itself is marked."
+        )
