@@ -1,0 +1,80 @@
+"""Small cases of known geometry, made without the pipelines, for states that the demos do not reach."""
+
+import numpy as np
+import trimesh
+
+from toothstudio.case.folder import SCAN_FILE, starting
+from toothstudio.case.meshes import publish
+from toothstudio.case.record import StageRecord
+from toothstudio.geometry.mesh import Mesh, transform_points
+from toothstudio.geometry.volume import Volume
+from toothstudio.io.meshes import write_mesh
+from toothstudio.io.volumes import write_nifti
+
+RADIUS = 4.0
+CENTRES = {
+    "11": (-5.0, -12.0, 6.0),
+    "21": (5.0, -12.0, 6.0),
+    "26": (18.0, 6.0, 6.0),
+    "46": (-18.0, 6.0, -6.0),
+    "unnumbered-1": (12.0, -4.0, -8.0),
+}
+
+
+def ball(centre, radius=RADIUS, subdivisions=4):
+    shape = trimesh.creation.icosphere(subdivisions, radius)
+    return Mesh(np.asarray(shape.vertices) + centre, np.asarray(shape.faces))
+
+
+def scan_of_balls():
+    """Bright balls in voxels whose axes are swapped, flipped and turned against the patient's."""
+    affine = trimesh.transformations.rotation_matrix(0.3, (0, 0, 1))
+    affine[:3, :3] = affine[:3, [2, 0, 1]] * (-0.6, 0.5, 0.5)
+    shape = (60, 120, 100)
+    affine[:3, 3] = -affine[:3, :3] @ shape / 2
+    points = transform_points(affine, np.indices(shape).transpose(1, 2, 3, 0))
+    distance = np.min([np.linalg.norm(points - centre, axis=-1) for centre in CENTRES.values()], axis=0)
+    return Volume(np.where(distance < RADIUS, 2000, 100 + points[..., 2]).astype(np.int16), affine)
+
+
+def _finish(case, meshes, findings, settings):
+    case.stage_folder("surface").mkdir(parents=True)
+    for name, mesh in meshes.items():
+        write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
+    case.record.stages["surface"] = StageRecord("surface", settings, {}, findings)
+    publish(case)
+
+
+def teeth_case(folder, names=tuple(CENTRES), orientation_known=True, subdivisions=4):
+    """Balls for teeth. Tooth 46 is flagged."""
+    flags = {"46": ["cut by the edge of the scan"]}
+    teeth = {
+        name: {"centre": CENTRES[name], "volume_mm3": 268.0, "flags": flags.get(name, [])} for name in names
+    }
+    with starting(folder, "teeth", "Balls") as case:
+        write_nifti(scan_of_balls(), folder / SCAN_FILE)
+        case.record.stages["scan"] = StageRecord("scan", {}, {}, {"orientation_known": orientation_known})
+        _finish(
+            case, {name: ball(CENTRES[name], RADIUS, subdivisions) for name in names}, {"teeth": teeth}, {}
+        )
+    return folder
+
+
+def palate_case(folder):
+    """A red, rippled sheet 44 units wide, filled in along its middle, with no size."""
+    x, y = np.meshgrid(np.linspace(-22, 22, 45), np.linspace(-15, 15, 31))
+    index = np.arange(x.size).reshape(x.shape)
+    a, b, c, d = (
+        corner.ravel() for corner in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1])
+    )
+    x, y = x.ravel(), y.ravel()
+    attributes = {
+        "colour": np.tile(np.uint8([200, 90, 90]), (x.size, 1)),
+        "confidence": np.float32(abs(x) / 22),
+        "origin": np.where(abs(x) < 4, 2, 1).astype(np.uint8),
+    }
+    height = -4 * np.cos(x / 5) + 2 * np.sin((y + x / 3) / 4)
+    sheet = Mesh(np.c_[x, y, height], np.r_[np.c_[a, b, c], np.c_[a, c, d]], attributes)
+    with starting(folder, "palate", "Sheet") as case:
+        _finish(case, {"palate": sheet}, {}, {"mirror": True})
+    return folder

@@ -1,0 +1,177 @@
+"""Drives the real window as a user does: with the mouse, the keyboard and the real dialogs."""
+
+import threading
+import time
+
+import psutil
+import pytest
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit, QMessageBox, QRadioButton
+from toothstudio.ui.app import prepare_qt
+from toothstudio.ui.preferences import Preferences
+from toothstudio.ui.theme import apply_theme
+from toothstudio.ui.window import MainWindow
+
+LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+NO_KEYS = Qt.KeyboardModifier.NoModifier
+
+prepare_qt()
+QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+
+
+class Driver:
+    def __init__(self, folder):
+        """Settings and new cases go in `folder`."""
+        self.home = folder / "Documents" / "ToothStudio"
+        if not QApplication.instance().styleSheet():
+            apply_theme(QApplication.instance())
+        self.window = MainWindow(Preferences(folder / "window.ini", self.home.parent))
+        self.state = self.window.state
+        self.window.show()
+        self.window.activateWindow()
+        QTest.qWaitForWindowExposed(self.window)
+
+    @property
+    def workspace(self):
+        return self.window.workspace
+
+    @property
+    def viewport(self):
+        return self.workspace.model.viewport
+
+    @property
+    def panel(self):
+        return self.workspace.panels[self.state.step.get()]
+
+    @property
+    def notice(self):
+        return self.window.notices.text.text() if self.window.notices.isVisible() else ""
+
+    @property
+    def text(self):
+        """All the words that can be seen."""
+        return "\n".join(label.text() for label in self.window.findChildren(QLabel) if label.isVisible())
+
+    def wait_until(self, condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"The window still shows:\n{self.text}")
+            QApplication.processEvents()
+            time.sleep(0.02)  # Unlike QTest.qWait, this lets background threads run.
+        QApplication.processEvents()
+
+    def settle(self, seconds=60):
+        self.wait_until(lambda: self.window.tasks.idle, seconds)
+
+    def click(self, widget, position=None, button=LEFT):
+        assert widget.isVisible()
+        if position is None:
+            position = (
+                QPointF(8, widget.height() / 2)
+                if isinstance(widget, QRadioButton)
+                else widget.rect().center()
+            )
+            position = QPointF(8, position.y()) if widget.inherits("QCheckBox") else QPointF(position)
+        QTest.mouseClick(widget, button, NO_KEYS, position.toPoint())
+
+    def press(self, widget):
+        """Click a control, and wait for the work that it starts."""
+        assert widget.isEnabled()
+        self.click(widget)
+        self.settle()
+
+    def drag(self, widget, start, end, button=LEFT, release=True):
+        QTest.mousePress(widget, button, NO_KEYS, start.toPoint())
+        for share in (0.5, 1):
+            QTest.mouseMove(widget, (start + (end - start) * share).toPoint())
+        if release:
+            QTest.mouseRelease(widget, button, NO_KEYS, end.toPoint())
+
+    def scroll(self, widget, notches):
+        middle = QPointF(widget.rect().center())
+        turn = (
+            QPoint(),
+            QPoint(0, 120 * notches),
+            Qt.MouseButton.NoButton,
+            NO_KEYS,
+            Qt.ScrollPhase.NoScrollPhase,
+            False,
+        )
+        QApplication.sendEvent(widget, QWheelEvent(middle, middle, *turn))
+
+    def type(self, widget, text):
+        widget.selectAll()
+        QTest.keyClicks(widget, text)
+
+    def select(self, dropdown, text):
+        """Choose a dropdown's entry with the arrow keys."""
+        steps = dropdown.findText(text, Qt.MatchFlag.MatchStartsWith) - dropdown.currentIndex()
+        for _ in range(abs(steps)):
+            QTest.keyClick(dropdown, Qt.Key.Key_Down if steps > 0 else Qt.Key.Key_Up)
+        assert dropdown.currentText().startswith(text)
+        self.settle()
+
+    def go(self, step):
+        self.press(self.workspace.steps.buttons[step])
+
+    def drop(self, *paths):
+        data = QMimeData()
+        data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
+        details = (QPoint(600, 300), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
+        QApplication.sendEvent(self.window, QDragEnterEvent(*details))
+        QApplication.sendEvent(self.window, QDropEvent(*details))
+        self.settle()
+
+    def dialog(self, kind):
+        self.wait_until(lambda: any(dialog.isVisible() for dialog in self.window.findChildren(kind)))
+        return next(dialog for dialog in self.window.findChildren(kind) if dialog.isVisible())
+
+    def browse(self, button, path):
+        """Click a button that opens a file dialog, and type a path into it."""
+        self.click(button)
+        dialog = self.dialog(QFileDialog)
+        entry = dialog.findChild(QLineEdit, "fileNameEdit")
+        entry.setText(str(path))
+        QTest.keyClick(entry, Qt.Key.Key_Return)
+        assert not dialog.isVisible()
+        self.settle()
+
+    def answer(self, text):
+        buttons = self.dialog(QMessageBox).buttons()
+        self.press(next(button for button in buttons if button.text().replace("&", "") == text))
+
+    def click_on(self, point):
+        """Click where a point of the mesh is drawn."""
+        self.click(self.viewport.plotter, self.viewport.project(point[None])[0])
+
+    def move_side(self, side, axis, to):
+        """Drag one side of the crop box to a coordinate."""
+        start = self.viewport.tool.handles()[side, axis]
+        along = (
+            self.viewport.axes[:2, axis]
+            * self.viewport.pixels_per_unit
+            * (to - self.state.box.get()[side][axis])
+        )
+        self.drag(self.viewport.plotter, start, start + QPointF(along[0], -along[1]))
+
+    def close(self):
+        self.window.close()
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def _running():
+    return {*threading.enumerate(), *psutil.Process().children(recursive=True)}
+
+
+@pytest.fixture
+def user(qtbot, tmp_path):
+    """A new window. The test fails if a thread or a process outlives it, or if a handler raises."""
+    before = _running()
+    driver = Driver(tmp_path)
+    yield driver
+    driver.close()
+    assert not _running() - before

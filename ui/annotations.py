@@ -1,0 +1,82 @@
+"""What is written over the 3D view: tooth numbers, the patient's sides, and the legend."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from toothstudio.geometry.colouring import NO_VALUE_COLOUR
+
+from .scene import short_name
+from .state import State
+from .theme import colour
+from .viewport import Viewport
+from .widgets import draw_sides, draw_tag
+
+_LPS_LETTERS = ("RL", "AP", "IS")
+_LEGEND_WIDTH = 260
+
+
+class Annotations:
+    def __init__(self, state: State, viewport: Viewport) -> None:
+        self._state, self._viewport = state, viewport
+        viewport.layers[:0] = [self._paint_teeth, self._paint_legend]
+
+    def numbers(self) -> dict[str, QPointF]:
+        """Where each tooth that is in sight gets its number."""
+        box = self._state.box.get()
+        places = {}
+        for surface in self._viewport.actors.visible:
+            if box and (np.clip(surface.centre, *box) != surface.centre).any():
+                continue
+            seen = self._viewport.first_met(surface.centre)
+            if surface.name == self._state.selected.get() or not seen or seen[0] is surface:
+                places[surface.name] = self._viewport.project(surface.centre[None])[0]
+        return places
+
+    def _paint_teeth(self, painter: QPainter) -> None:
+        case = self._state.case
+        if not case or case.kind != "teeth":
+            return
+        for name, place in self.numbers().items():
+            if name == self._state.selected.get():
+                draw_tag(painter, place, short_name(name), colour("on_accent"), colour("accent"))
+            else:
+                draw_tag(painter, place, short_name(name), colour("text" if name.isdigit() else "warning"))
+        right, up, _ = self._viewport.axes
+        letters = (_letter(-right), _letter(right), _letter(up), _letter(-up))
+        draw_sides(painter, QRectF(self._viewport.rect()), letters, case.orientation_in_doubt)
+
+    def _paint_legend(self, painter: QPainter) -> None:
+        if not (shading := self._state.shading.get()):
+            return
+        legend = shading.legend
+        height = 76 if legend.grey_means else 60
+        card = QRectF(10, self._viewport.height() - height - 28, _LEGEND_WIDTH + 20, height)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(colour("panel", 0.9))
+        painter.drawRoundedRect(card, 6, 6)
+        painter.setPen(colour("text"))
+        painter.drawText(card.topLeft() + QPointF(10, 17), legend.title)
+
+        bar = QRectF(card.left() + 10, card.top() + 25, _LEGEND_WIDTH, 10)
+        for index, rgb in enumerate(legend.colours.astype(int).tolist()):
+            painter.fillRect(bar.adjusted(bar.width() * index / len(legend.colours), 0, 0, 0), QColor(*rgb))
+        words = QRectF(bar.left(), bar.bottom() + 4, bar.width(), 14)
+        share = words.width() / len(legend.ticks)
+        ends = {0: Qt.AlignmentFlag.AlignLeft, len(legend.ticks) - 1: Qt.AlignmentFlag.AlignRight}
+        for index, tick in enumerate(legend.ticks):
+            side = (
+                Qt.AlignmentFlag.AlignHCenter
+                if legend.categories
+                else ends.get(index, Qt.AlignmentFlag.AlignHCenter)
+            )
+            cell = QRectF(words.left() + index * share, words.top(), share, words.height())
+            painter.drawText(cell, side | Qt.TextFlag.TextDontClip, tick)
+        if legend.grey_means:
+            painter.fillRect(QRectF(words.left(), words.bottom() + 5, 10, 10), QColor(*NO_VALUE_COLOUR))
+            painter.drawText(words.bottomLeft() + QPointF(16, 14), legend.grey_means)
+
+
+def _letter(direction: np.ndarray) -> str:
+    axis = int(np.abs(direction).argmax())
+    return _LPS_LETTERS[axis][int(direction[axis] > 0)]

@@ -1,0 +1,66 @@
+"""Questions for the user. None blocks: each calls back with the answer, so jobs keep reporting meanwhile."""
+
+from collections.abc import Callable, Iterable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
+
+from .theme import icon
+
+DISCLAIMER = "ToothStudio is not a certified medical device. Its models were trained on simulated data."
+
+
+def choose_file(
+    parent: QWidget, title: str, then: Callable[[Path], object], suffixes: Iterable[str] = ()
+) -> None:
+    dialog = QFileDialog(parent, title, fileMode=QFileDialog.FileMode.ExistingFile)
+    if patterns := " ".join(f"*{suffix} *{suffix.upper()}" for suffix in sorted(suffixes)):
+        dialog.setNameFilters([f"Supported files ({patterns})", "All files (*)"])
+        dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    _open(dialog)
+
+
+def choose_folder(
+    parent: QWidget, title: str, then: Callable[[Path], object], start: Path | None = None
+) -> None:
+    dialog = QFileDialog(parent, title, str(start or ""), fileMode=QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    _open(dialog)
+
+
+def ask(parent: QWidget, question: str, detail: str, answers: Mapping[str, Callable[[], object]]) -> None:
+    """Offer `answers` beside Cancel, which is the default."""
+    box = _message_box(parent, question, detail)
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    for text, action in answers.items():
+        box.addButton(text, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda *_, act=action: act())
+    _open(box)
+
+
+def about(parent: QWidget) -> None:
+    box = _message_box(
+        parent,
+        f"ToothStudio {version('toothstudio')}",
+        f"Teeth from CBCT scans, and palates from phone videos.\n\n{DISCLAIMER}\n\n"
+        "Patient data stays on this computer. A case holds no name, ID or date, "
+        "but its scan or video frames can still show a face.\n\n"
+        "The demo scan and the training data derive from tooth models by the University of Dundee, "
+        "School of Dentistry (CC BY 4.0).",
+    )
+    box.setIconPixmap(icon("app").pixmap(56))
+    _open(box)
+
+
+def _message_box(parent: QWidget, text: str, detail: str) -> QMessageBox:
+    box = QMessageBox(parent, text=text, informativeText=detail, textFormat=Qt.TextFormat.PlainText)
+    box.setWindowTitle("ToothStudio")
+    return box
+
+
+def _open(dialog: QDialog) -> None:
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()

@@ -1,0 +1,128 @@
+"""Giving a palate its size. Nothing here shows a length that the user did not measure."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QRegularExpressionValidator
+from PySide6.QtWidgets import QLineEdit
+
+from toothstudio.case.record import Length, Scale
+from toothstudio.io.meshes import Unit
+from toothstudio.jobs.scale import scale_by_lengths, scale_like
+
+from .dialogs import choose_file
+from .observable import watch
+from .panel import Panel
+from .sources import MESH_SUFFIXES
+from .tools import LengthTool, length_letter
+from .units import asking_for_unit
+from .widgets import STRETCH, button, column, frame, label, row, show_text
+
+_TYPICAL_WIDTH_MM = 30
+
+
+def describe_scale(scale: Scale) -> str:
+    count = len(scale.lengths)
+    basis = "a scan" if scale.method == "scan" else "one length" if count == 1 else f"{count} lengths"
+    return (
+        f"Size set from {basis}, to ±{100 * scale.uncertainty:.1f} %: "
+        f"that is ±{_TYPICAL_WIDTH_MM * scale.uncertainty:.2f} mm across {_TYPICAL_WIDTH_MM} mm."
+    )
+
+
+class SizePanel(Panel):
+    tool = LengthTool
+
+    def build(self) -> None:
+        self.result, self._single, self.prompt = label(), label(role="caution"), label(role="hint")
+        self.entries: list[QLineEdit] = []
+        self._rows = column(spacing=4)
+        self.apply = button("Set the size", self._apply, "primary")
+        self.from_scan = button(
+            "Use a same-day scan instead…",
+            lambda: choose_file(self, "Choose a scan of this palate", self._use_scan, MESH_SUFFIXES),
+            "link",
+        )
+        self.setLayout(
+            column(
+                self.result, self._single, self.prompt, self._rows, self.apply, row(self.from_scan, STRETCH)
+            )
+        )
+        watch(self._show_scale, self.state.scene)
+        watch(self._show_lengths, self.state.picked, self.state.scene)
+        watch(self._show_readiness, self.state.activities)
+
+    @property
+    def settled(self) -> bool:
+        return bool(self.state.case and self.state.case.scale and not self.state.picked.get())
+
+    def _show_scale(self) -> None:
+        scale = self.state.case.scale if self.state.case else None
+        self.result.setText(describe_scale(scale) if scale else "A video has no scale.")
+        unchecked = scale and len(scale.lengths) == 1
+        show_text(self._single, "One length cannot be cross-checked. Two are safer." if unchecked else "")
+
+    def _show_lengths(self) -> None:
+        pairs, half = divmod(len(self.state.picked.get()), 2)
+        while len(self.entries) > pairs:
+            self._drop_row(len(self.entries) - 1)
+        while len(self.entries) < pairs:
+            self._add_row()
+        if half:
+            self.prompt.setText("Now click the other end.")
+        elif pairs:
+            self.prompt.setText(
+                "Type what you measured. Click two more points to add a length; two are safer than one."
+            )
+        elif self.settled:
+            self.prompt.setText("To set it anew, click both ends of each length.")
+        else:
+            self.prompt.setText(
+                "Click both ends of a length that you measured in the mouth, such as from ridge to ridge."
+            )
+        self._show_readiness()
+
+    def _add_row(self) -> None:
+        name = f"Length {length_letter(len(self.entries))}"
+        entry = QLineEdit(accessibleName=name, placeholderText="measured")
+        entry.setValidator(QRegularExpressionValidator(r"[0-9]{1,3}([.,][0-9]{0,2})?", entry))
+        entry.textChanged.connect(self._show_readiness)
+        entry.returnPressed.connect(self.apply.click)
+        remove = button("", lambda: self._remove(self.entries.index(entry)), "quiet", "close")
+        remove.setToolTip("Remove this length")
+        self._rows.addWidget(frame(row(label(name, wrap=False), entry, label("mm", wrap=False), remove)))
+        self.entries.append(entry)
+        entry.setFocus()
+
+    def _drop_row(self, index: int) -> None:
+        if line := self.entries.pop(index).parentWidget():
+            line.hide()
+            line.deleteLater()
+
+    def _remove(self, index: int) -> None:
+        """The rows keep their letters, so later values move up with their points."""
+        texts = [entry.text() for entry in self.entries]
+        for entry, text in zip(self.entries[index:], texts[index + 1 :], strict=False):
+            entry.setText(text)
+        picked = self.state.picked.get()
+        self.state.picked.set(picked[: 2 * index] + picked[2 * index + 2 :])
+
+    def _show_readiness(self) -> None:
+        self.apply.setVisible(not self.settled)
+        self.apply.setEnabled(
+            bool(self.entries)
+            and all(e.hasAcceptableInput() for e in self.entries)
+            and not self.state.changing
+        )
+
+    def _apply(self) -> None:
+        picked = self.state.picked.get()
+        lengths = [
+            Length(picked[2 * index], picked[2 * index + 1], float(entry.text().replace(",", ".")))
+            for index, entry in enumerate(self.entries)
+        ]
+        self.session.edit_case("Setting the size", partial(scale_by_lengths, lengths=lengths))
+
+    def _use_scan(self, scan: Path, unit: Unit | None = None) -> None:
+        failed = asking_for_unit(self, self.session.tasks, partial(self._use_scan, scan))
+        self.session.edit_case("Fitting the scan", partial(scale_like, scan=scan, unit=unit), failed)

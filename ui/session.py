@@ -1,0 +1,213 @@
+"""What the user can have done. Each action runs in the background and leaves its result in the state."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from toothstudio.case.folder import Case, is_case, read_case
+from toothstudio.case.record import Kind
+from toothstudio.errors import CancelledError
+from toothstudio.io.meshes import Unit
+from toothstudio.jobs.demo import run_demo
+from toothstudio.jobs.edits import open_case
+from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
+from toothstudio.jobs.teeth import segment_teeth
+from toothstudio.progress import Progress
+
+from .documents import CaseDocument, Document, Export
+from .scene import Scene, build_scene
+from .slicing import load_scan
+from .sources import ScanSource, VideoSource, read_source
+from .state import STEPS, Content, Notice, State, Step
+from .tasks import Task, Tasks, plain_message
+
+Failed = Callable[[Exception], object]
+
+
+class Session:
+    """Whatever reads or writes a case shares the lane "case", so that no two such things overlap."""
+
+    def __init__(self, state: State, tasks: Tasks) -> None:
+        self.state, self.tasks = state, tasks
+        self._job_folder = Path()
+
+    def open(
+        self,
+        path: Path,
+        content: Content | None = None,
+        unit: Unit | None = None,
+        failed: Failed | None = None,
+    ) -> None:
+        """What is open stays so if `path` turns out to be unreadable."""
+
+        def read(task: Task) -> Scene | ScanSource | VideoSource:
+            found = read_source(path, content, unit)
+            return found if isinstance(found, ScanSource | VideoSource) else build_scene(found, task.check)
+
+        if self.state.workflow.get() and self.state.changing:
+            self.state.notice.set(
+                Notice("Wait for the current step to finish, or cancel it, before opening another file.")
+            )
+        else:
+            self._start("Opening", read, self._begin, failed)
+
+    def open_demo(self, kind: Kind, folder: Path) -> None:
+        def read(task: Task) -> Scene | None:
+            case = open_case(folder) if is_case(folder) else None
+            return build_scene(CaseDocument(case), task.check) if case and case.finished else None
+
+        def show(scene: Scene | None) -> None:
+            if scene:
+                self._begin(scene)
+            else:
+                self.close()
+                self.state.workflow.set(kind)
+                self._process(folder, partial(run_demo, kind, folder))
+
+        self._start("Opening", read, show)
+
+    def close(self) -> None:
+        self.tasks.cancel("case", "scan", "shading", "slices")
+        self.state.clear()
+
+    def find_teeth(self, folder: Path, label: str | None) -> None:
+        """Start on the scan that was just opened, or resume the open case."""
+        source = self.state.source.get()
+        scan = source.path if source and not self.state.case else None
+        series = self.state.series.get() if scan else None
+        self._process(folder, partial(segment_teeth, scan, folder, series=series, label=label))
+
+    def choose_video(self, path: Path) -> None:
+        """A case does not record where its video is, so the user shows it again to resume or rebuild."""
+        self._start("Opening", lambda _: VideoSource(path, first_usable_frame(path)), self.state.source.set)
+
+    def build_palate(self, video: Path, folder: Path, **settings: Any) -> None:
+        marks = self.state.marks.get()
+        settings[marks.method] = marks.points
+        self._process(folder, partial(reconstruct_palate, video, folder, **settings))
+
+    def cancel_job(self) -> None:
+        self._wind_up(CancelledError("Cancelled."))
+
+    def edit(self, title: str, change: Callable[[Any], Document], failed: Failed | None = None) -> None:
+        """Replace the open document by what `change` makes of it."""
+        if (scene := self.state.scene.get()) and not self.state.changing:
+            self._start(
+                title, lambda task: build_scene(change(scene.document), task.check), self._show, failed
+            )
+
+    def edit_case(self, title: str, job: Callable[[Path], Case], failed: Failed | None = None) -> None:
+        self.edit(title, lambda document: CaseDocument(job(document.case.folder)), failed)
+
+    def export(self, how: Export, failed: Failed) -> None:
+        def done(paths: list[Path]) -> None:
+            what = paths[0].name if len(paths) == 1 else f"{len(paths)} files"
+            self.state.notice.set(Notice(f"Exported {what} to {how.folder}", "good"))
+
+        if (scene := self.state.scene.get()) and not self.state.changing:
+            self._start("Exporting", lambda _: scene.document.export(how), done, failed)
+
+    def shade(self, failed: Failed) -> None:
+        """Colour the surfaces as the state's request says."""
+        scene, request = self.state.scene.get(), self.state.request.get()
+        self.tasks.cancel("shading")
+        self.state.shading.reset()
+        if scene and scene.surfaces and request:
+            self.tasks.run(
+                "shading",
+                request.title,
+                lambda task: request.answer(scene, task.check),
+                self.state.shading.set,
+                failed,
+            )
+
+    def _start(
+        self,
+        title: str,
+        work: Callable[[Task], Any],
+        done: Callable[[Any], object],
+        failed: Failed | None = None,
+    ) -> None:
+        self.state.notice.reset()
+        self.tasks.run("case", title, work, done, failed)
+
+    def _begin(self, found: Scene | ScanSource | VideoSource) -> None:
+        self.close()
+        if isinstance(found, Scene):
+            self.state.workflow.set(found.document.workflow)
+            self._arrive(found)
+            return
+        self.state.workflow.set("teeth" if isinstance(found, ScanSource) else "palate")
+        self.state.source.set(found)
+        self.state.step.set(Step.SCAN if isinstance(found, ScanSource) else Step.VIDEO)
+
+    def _arrive(self, scene: Scene) -> None:
+        """Show a scene at the step where work on it goes on."""
+        case = scene.document.case
+        self._show(scene)
+        self.state.step.set(STEPS[scene.document.workflow][1 if case and case.finished else 0])
+
+    def _show(self, scene: Scene) -> None:
+        state = self.state
+        state.shading.reset()
+        state.picked.reset()
+        if state.selected.get() not in scene.surfaces:
+            state.selected.reset()
+        if not (scene.document.in_millimetres and scene.surfaces):
+            state.request.reset()
+        state.scene.set(scene)
+        case = scene.document.case
+        if (
+            case
+            and "scan" in case.record.stages
+            and not state.scan.get()
+            and "scan" not in state.activities.get()
+        ):
+            self.tasks.run("scan", "Loading the slices", lambda _: load_scan(case), state.scan.set)
+
+    def _process(self, folder: Path, job: Callable[..., Case]) -> None:
+        def work(task: Task) -> Scene:
+            latest = ""
+
+            def on_progress(progress: Progress) -> None:
+                nonlocal latest
+                task.tell(lambda: self.state.progress.set(progress))
+                # Each finished stage may bring something to look at, such as the slices.
+                if progress.step != latest and is_case(folder) and (case := read_case(folder)).record.stages:
+                    task.tell(lambda: self._show(Scene(CaseDocument(case), {})))
+                latest = progress.step
+
+            return build_scene(CaseDocument(job(on_progress=on_progress, cancel=task.cancel)), task.check)
+
+        def done(scene: Scene) -> None:
+            self.state.source.reset()
+            self.state.progress.reset()
+            self._arrive(scene)
+
+        self._job_folder = folder
+        self.state.progress.set(Progress("Starting", 0.0))
+        self.state.step.set(Step.VIDEO if self.state.workflow.get() == "palate" else Step.SCAN)
+        self._start("Working", work, done, self._wind_up)
+
+    def _wind_up(self, reason: Exception) -> None:
+        """After a job was cancelled or failed, show what it left."""
+        folder = self._job_folder
+
+        def read(task: Task) -> Scene | None:
+            return build_scene(CaseDocument(open_case(folder)), task.check) if is_case(folder) else None
+
+        def show(scene: Scene | None) -> None:
+            if scene:
+                self._show(scene)
+            elif not self.state.source.get():
+                self.close()
+            if isinstance(reason, CancelledError):
+                self.state.notice.set(
+                    Notice("Cancelled." + " Finished steps are kept." * bool(scene), "plain")
+                )
+            else:
+                self.state.notice.set(Notice(plain_message(reason)))
+
+        self._start("Stopping", read, show)
+        self.state.progress.reset()

@@ -1,0 +1,185 @@
+"""Three linked slices of the scan, with the outlines of the teeth."""
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QMouseEvent, QPainter, QPen, QWheelEvent
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
+
+from .observable import watch
+from .picture_view import PictureView
+from .scene import short_name
+from .slicing import PLANES, Plane, Slice, cut
+from .state import State, as_point
+from .tasks import Tasks
+from .theme import colour, tooth_colour
+from .widgets import column, draw_sides, draw_tag, field, frame, row
+
+_MARGIN_MM = 10
+_SLIDER_STEPS = 200
+
+
+class SliceView(PictureView):
+    def __init__(self, state: State, plane: Plane) -> None:
+        super().__init__()
+        self._state, self.plane = state, plane
+        self.slice: Slice | None = None
+        self._outlines: dict[str, list[QLineF]] = {}
+        self._last = QPointF()
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setToolTip("Click to move the other slices. Scroll to page. Right-drag for level and window.")
+        watch(self._show_grey, state.grey_window)
+        watch(self.update, state.cursor, state.selected)
+
+    def show_slice(self, found: Slice | None) -> None:
+        self.slice = found
+        self._outlines = {
+            name: [QLineF(*ends) for ends in segments.reshape(-1, 4).tolist()]
+            for name, segments in (found.outlines if found else {}).items()
+        }
+        self._show_grey()
+
+    def _show_grey(self) -> None:
+        if not self.slice:
+            self.show_picture(None)
+            return
+        level, width = self._state.grey_window.get()
+        shades = np.nan_to_num((self.slice.grey - level) / width + 0.5).clip(0, 1)
+        first, last = self.slice.extent
+        self.show_picture((shades * 255).astype(np.uint8), QRectF(QPointF(*first), QPointF(*last)))
+
+    def annotate(self, painter: QPainter) -> None:
+        selected, area = self._state.selected.get(), QRectF(self.rect())
+        painter.setTransform(self.to_widget)
+        for name, lines in self._outlines.items():
+            pen = QPen(tooth_colour(name), 2.6 if name == selected else 1.3)
+            pen.setCosmetic(True)
+            painter.setPen(pen)
+            painter.drawLines(lines)
+        painter.resetTransform()
+
+        centre = self.to_widget.map(QPointF(*self.plane.flatten(np.array(self._state.cursor.get()))))
+        painter.setPen(colour("accent", 0.45))
+        for outward in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+            painter.drawLine(centre + outward * 14, centre + outward * (area.width() + area.height()))
+        case = self._state.case
+        draw_sides(painter, area, self.plane.sides, bool(case and case.orientation_in_doubt))
+        draw_tag(painter, QPointF(32, 12), self.plane.name, colour("muted"))
+        if selected in self._outlines:
+            draw_tag(painter, QPointF(area.right() - 18, 12), short_name(selected), tooth_colour(selected))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._last = event.position()
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if not (scan := self._state.scan.get()):
+            return
+        shift, self._last = event.position() - self._last, event.position()
+        if event.buttons() & Qt.MouseButton.LeftButton:
+            flat = self.to_picture(event.position())
+            depth = self._state.cursor.get()[self.plane.through]
+            self._move_cursor(self.plane.lift(np.array([flat.x(), flat.y()]), depth))
+        elif event.buttons() & Qt.MouseButton.RightButton:
+            level, width = self._state.grey_window.get()
+            step = (scan.brightest - scan.darkest) / 300
+            self._state.grey_window.set((level + shift.y() * step, max(width + shift.x() * step, 3 * step)))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if scan := self._state.scan.get():
+            point = np.array(self._state.cursor.get())
+            point[self.plane.through] += event.angleDelta().y() / 120 * scan.volume.spacing.min()
+            self._move_cursor(point)
+
+    def _move_cursor(self, point: np.ndarray) -> None:
+        if scan := self._state.scan.get():
+            self._state.cursor.set(as_point(point.clip(*scan.volume.bounds)))
+
+
+class SliceViews(QWidget):
+    def __init__(self, state: State, tasks: Tasks) -> None:
+        super().__init__()
+        self._state, self._tasks = state, tasks
+        self.views = [SliceView(state, plane) for plane in PLANES]
+        self.level, self.window_width = (
+            QSlider(Qt.Orientation.Horizontal, maximum=_SLIDER_STEPS) for _ in "lw"
+        )
+        self.window_width.setMinimum(1)
+        for slider in (self.level, self.window_width):
+            slider.valueChanged.connect(self._set_window)
+        self.whole = QCheckBox("Whole scan")
+        self.whole.toggled.connect(state.whole_scan.set)
+        sliders = column(field("Level", self.level), field("Window", self.window_width), spacing=2)
+        controls = row(sliders, self.whole, spacing=12, margin=(10, 6))
+        self._grid = QGridLayout()
+        self._grid.setSpacing(2)
+        self.setLayout(column(self._grid, frame(controls, "panel"), spacing=0))
+        self._had_teeth = False
+        watch(self._show_scan, state.scan)
+        watch(self._show_scene, state.scene)
+        watch(self._show_window, state.grey_window)
+        watch(self._cut, state.cursor, state.whole_scan)
+        watch(lambda: self.whole.setChecked(state.whole_scan.get()), state.whole_scan)
+
+    def _show_scan(self) -> None:
+        for view in self.views:
+            view.show_slice(None)
+        if scan := self._state.scan.get():
+            self._state.grey_window.set(((scan.darkest + scan.brightest) / 2, scan.brightest - scan.darkest))
+            if not self._had_teeth:
+                self._state.cursor.set(as_point(scan.volume.bounds.mean(0)))
+        self._cut()
+
+    def _show_scene(self) -> None:
+        scene, has_teeth = self._state.scene.get(), self._state.has_surfaces
+        if scene and has_teeth and not self._had_teeth:
+            # The middle of the arch is tongue. A side tooth puts teeth in all three slices.
+            side = max(scene.surfaces.values(), key=lambda surface: np.prod(np.ptp(surface.bounds, axis=0)))
+            self._state.cursor.set(as_point(side.centre))
+        self._had_teeth = has_teeth
+        self.whole.setVisible(has_teeth)
+        # A column beside the 3D view; without one, a large axial slice and two smaller.
+        cells = (
+            [(0, 0, 1, 2), (1, 0, 1, 2), (2, 0, 1, 2)]
+            if has_teeth
+            else [(0, 0, 2, 1), (0, 1, 1, 1), (1, 1, 1, 1)]
+        )
+        for view, cell in zip(self.views, cells, strict=True):
+            self._grid.addWidget(view, *cell)
+        self._cut()
+
+    def _cut(self) -> None:
+        scan, scene, cursor = self._state.scan.get(), self._state.scene.get(), self._state.cursor.get()
+        if not scan or not scene:
+            return
+        box = scan.volume.bounds
+        if scene.surfaces and not self._state.whole_scan.get():
+            box = scene.bounds + np.array([[-_MARGIN_MM], [_MARGIN_MM]])
+
+        def show(slices: list[Slice]) -> None:
+            for view, found in zip(self.views, slices, strict=True):
+                view.show_slice(found)
+
+        surfaces = list(scene.surfaces.values())
+        self._tasks.run(
+            "slices",
+            "",
+            lambda _: [cut(scan, plane, cursor, box, surfaces) for plane in PLANES],
+            show,
+            interrupt=False,
+        )
+
+    def _set_window(self) -> None:
+        if scan := self._state.scan.get():
+            step = (scan.brightest - scan.darkest) / _SLIDER_STEPS
+            self._state.grey_window.set(
+                (scan.darkest + self.level.value() * step, self.window_width.value() * 2 * step)
+            )
+
+    def _show_window(self) -> None:
+        if scan := self._state.scan.get():
+            level, width = self._state.grey_window.get()
+            step = (scan.brightest - scan.darkest) / _SLIDER_STEPS
+            for slider, value in ((self.level, level - scan.darkest), (self.window_width, width / 2)):
+                slider.blockSignals(True)
+                slider.setValue(round(value / step))
+                slider.blockSignals(False)

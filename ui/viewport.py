@@ -1,0 +1,183 @@
+"""The 3D view. VTK draws the surfaces; labels and tools are painted over them by Qt."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyvista as pv
+from PySide6.QtCore import QEvent, QObject, QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QApplication, QWidget
+from pyvistaqt import QtInteractor
+
+from .actors import Actors
+from .observable import watch
+from .scene import Surface, joint_bounds
+from .state import State
+from .theme import COLOURS
+from .widgets import column, smooth_painter
+
+_SETTLE_MS = 180
+
+
+class Tool:
+    """Takes the left mouse button in the 3D view. What it leaves alone turns the view."""
+
+    def grab(self, position: QPointF) -> bool:
+        """Whether the drag that starts here is the tool's."""
+        return False
+
+    def drag(self, position: QPointF) -> None:
+        pass
+
+    def click(self, position: QPointF) -> None:
+        pass
+
+    def paint(self, painter: QPainter) -> None:
+        pass
+
+
+class _Overlay(QWidget):
+    def __init__(self, parent: QWidget, layers: list[Callable[[QPainter], None]]) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._layers = layers
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with smooth_painter(self) as painter:
+            for paint in self._layers:
+                paint(painter)
+
+
+class Viewport(QWidget):
+    resized = Signal()
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self.tool = Tool()
+        self.layers: list[Callable[[QPainter], None]] = [lambda painter: self.tool.paint(painter)]
+        self.plotter: Any = QtInteractor(self, auto_update=False, multi_samples=0)
+        self.plotter.set_background(COLOURS["canvas"], top="#2a3541")
+        self.plotter.enable_parallel_projection()
+        self.plotter.iren.remove_observers("LeftButtonPressEvent")  # PyVista's own pick is slow, and unused.
+        # PyVista's keys close the view or turn it to wireframe, and it would load dropped files by itself.
+        self.plotter.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.plotter.setAcceptDrops(False)
+        self.plotter.installEventFilter(self)
+        self.setLayout(column(self.plotter))
+        self.setMinimumSize(320, 240)
+
+        self.overlay = _Overlay(self.plotter, self.layers)
+        self.plotter.setLayout(column(self.overlay))
+        self.plotter.renderer.AddObserver("EndEvent", lambda *_: self.overlay.update())
+        self.actors = Actors(state, self.plotter.renderer, self.redraw)
+        self._pressed_at: QPointF | None = None
+        self._moved = self._tool_drags = False
+        self.turned = False
+        """Whether the user has moved the camera since the last `look`."""
+        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._settle.timeout.connect(self._draw_in_full)
+        self._draw_in_full()
+        watch(self.overlay.update, state.picked)
+
+    def shut(self) -> None:
+        self._settle.stop()
+        self.plotter.close()
+
+    def redraw(self) -> None:
+        """At the next paint, so that many changes cost one picture."""
+        self.plotter.renderer.ResetCameraClippingRange()
+        self.plotter.update()
+
+    def look(self, towards_viewer: tuple[float, ...], up: tuple[float, ...]) -> None:
+        """Turn the camera, and fit the visible surfaces in the view."""
+        if not (surfaces := self.actors.visible):
+            return
+        self.turned = False
+        bounds = joint_bounds(surfaces)
+        centre, size = bounds.mean(0), bounds[1] - bounds[0]
+        camera: pv.Camera = self.plotter.camera
+        camera.SetFocalPoint(*centre)
+        camera.SetPosition(*centre + np.array(towards_viewer) * 3 * np.linalg.norm(size))
+        camera.SetViewUp(*up)
+        camera.OrthogonalizeViewUp()
+        width, height = np.abs(self.axes[:2]) @ size
+        camera.SetParallelScale(0.64 * max(height, width * self.height() / self.width()))
+        self.redraw()
+
+    @property
+    def axes(self) -> np.ndarray:
+        """Rightwards, upwards and towards the viewer."""
+        return pv.array_from_vtkmatrix(self.plotter.camera.GetViewTransformMatrix())[:3, :3]
+
+    @property
+    def pixels_per_unit(self) -> float:
+        return self.height() / 2 / self.plotter.camera.GetParallelScale()
+
+    def project(self, points: np.ndarray) -> list[QPointF]:
+        flat = (points - self.plotter.camera.GetFocalPoint()) @ self.axes[:2].T * self.pixels_per_unit
+        return [QPointF(self.width() / 2 + x, self.height() / 2 - y) for x, y in flat]
+
+    def pick(self, position: QPointF) -> tuple[Surface, np.ndarray] | None:
+        """The surface under a pixel, and the point on it."""
+        offset = np.array([position.x() - self.width() / 2, self.height() / 2 - position.y()])
+        return self.first_met(
+            self.plotter.camera.GetFocalPoint() + offset @ self.axes[:2] / self.pixels_per_unit
+        )
+
+    def first_met(self, point: np.ndarray) -> tuple[Surface, np.ndarray] | None:
+        """What the viewer sees when looking at `point`."""
+        if not (surfaces := self.actors.visible):
+            return None
+        bounds = joint_bounds(surfaces)
+        reach = self.axes[2] * np.linalg.norm(bounds - point, axis=1).sum()
+        start, end = point + reach, point - reach
+        shares = [surface.crossing(start, end) for surface in surfaces]
+        nearest = int(np.argmin(shares))
+        return (surfaces[nearest], start + shares[nearest] * (end - start)) if shares[nearest] <= 1 else None
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Wheel:
+            self._draw_lightly()
+        elif event.type() == QEvent.Type.Resize:
+            self.resized.emit()
+        elif isinstance(event, QMouseEvent):
+            return self._on_mouse(event)
+        return False
+
+    def _on_mouse(self, event: QMouseEvent) -> bool:
+        """Whether the event is kept from VTK."""
+        position, left = event.position(), event.button() == Qt.MouseButton.LeftButton
+        if event.type() in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick):
+            self._pressed_at, self._moved = position, False
+            self._tool_drags = left and self.tool.grab(position)
+        elif self._pressed_at is None:
+            return False
+        elif event.type() == QEvent.Type.MouseMove:
+            self._moved |= (
+                position - self._pressed_at
+            ).manhattanLength() > QApplication.startDragDistance() / 2
+            if not self._moved:
+                return True
+            self._draw_lightly()
+            if self._tool_drags:
+                self.tool.drag(position)
+        else:
+            self._pressed_at = None
+            if self._moved:
+                self._settle.start()
+            elif left and not self._tool_drags:
+                self.tool.click(position)
+        return self._tool_drags
+
+    def _draw_lightly(self) -> None:
+        self.turned = True
+        self.actors.use_light(True)
+        self.plotter.renderer.SetUseFXAA(False)
+        self._settle.start()
+
+    def _draw_in_full(self) -> None:
+        if self._pressed_at is None:
+            self.actors.use_light(False)
+            self.plotter.renderer.SetUseFXAA(True)
+            self.redraw()

@@ -1,0 +1,197 @@
+"""Short ways to make the widgets that every panel uses."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QButtonGroup,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QRadioButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from .theme import colour, icon
+
+T = TypeVar("T")
+STRETCH = None
+Item = QWidget | QLayout | None
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = True) -> QLabel:
+    widget = QLabel(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText)
+    widget.setProperty("role", role)
+    return widget
+
+
+def show_text(widget: QLabel, text: str) -> None:
+    """An empty label takes no room."""
+    widget.setText(text)
+    widget.setVisible(bool(text))
+
+
+def picture(name: str, size: int, tint: str = "accent") -> QLabel:
+    widget = QLabel()
+    widget.setPixmap(icon(name, tint).pixmap(size))
+    widget.setFixedSize(size, size)
+    return widget
+
+
+def button(text: str, action: Callable[[], object], role: str = "", icon_name: str = "") -> QPushButton:
+    widget = QPushButton(text)
+    widget.setProperty("role", role)
+    widget.setCursor(Qt.CursorShape.PointingHandCursor)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    if icon_name:
+        widget.setIcon(icon(icon_name))
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def set_role(widget: QWidget, role: str) -> None:
+    widget.setProperty("role", role)
+    widget.style().polish(widget)
+
+
+def _fill(
+    layout: QBoxLayout, items: tuple[Item, ...], spacing: int, margin: int | tuple[int, int]
+) -> QBoxLayout:
+    across, down = margin if isinstance(margin, tuple) else (margin, margin)
+    layout.setContentsMargins(across, down, across, down)
+    layout.setSpacing(spacing)
+    for item in items:
+        if item is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        else:
+            layout.addWidget(item)
+    return layout
+
+
+def column(*items: Item, spacing: int = 8, margin: int | tuple[int, int] = 0) -> QBoxLayout:
+    return _fill(QVBoxLayout(), items, spacing, margin)
+
+
+def row(*items: Item, spacing: int = 8, margin: int | tuple[int, int] = 0) -> QBoxLayout:
+    return _fill(QHBoxLayout(), items, spacing, margin)
+
+
+def frame(layout: QLayout, role: str = "") -> QFrame:
+    widget = QFrame()
+    widget.setProperty("role", role)
+    widget.setLayout(layout)
+    return widget
+
+
+def centred(widget: QWidget, width: int) -> QScrollArea:
+    """`widget` in the middle of the page, which scrolls if it is too low."""
+    widget.setFixedWidth(width)
+    area = QScrollArea(widgetResizable=True)
+    area.setWidget(frame(column(STRETCH, row(STRETCH, widget, STRETCH), STRETCH, margin=12), "canvas"))
+    return area
+
+
+def field(name: str, widget: QWidget) -> QBoxLayout:
+    """An input with its name beside it."""
+    caption = label(name, "hint", wrap=False)
+    caption.setMinimumWidth(62)
+    widget.setAccessibleName(name)
+    layout = row(caption, widget)
+    layout.setStretch(1, 1)
+    return layout
+
+
+def empty(layout: QLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            widget.hide()
+            widget.deleteLater()
+
+
+class Dropdown(QComboBox, Generic[T]):
+    def __init__(self, options: Mapping[T, str]) -> None:
+        super().__init__()
+        self._values = list(options)
+        self.addItems(list(options.values()))
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+
+    @property
+    def chosen(self) -> T:
+        return self._values[self.currentIndex()]
+
+    def choose(self, value: T) -> None:
+        self.setCurrentIndex(self._values.index(value))
+
+
+class Choice(QWidget, Generic[T]):
+    """Radio buttons, of which none is chosen at first."""
+
+    changed = Signal()
+
+    def __init__(self, options: Mapping[T, str], arrange: Callable[..., QBoxLayout] = column) -> None:
+        super().__init__()
+        self.buttons: dict[T, Any] = {value: QRadioButton(text) for value, text in options.items()}
+        self._group = QButtonGroup(self)
+        for radio in self.buttons.values():
+            self._group.addButton(radio)
+        self._group.buttonClicked.connect(self.changed)
+        self.setLayout(arrange(*self.buttons.values(), spacing=6))
+
+    @property
+    def chosen(self) -> T | None:
+        return next((value for value, radio in self.buttons.items() if radio.isChecked()), None)
+
+    def choose(self, value: T | None) -> None:
+        self._group.setExclusive(False)
+        for option, radio in self.buttons.items():
+            radio.setChecked(option == value)
+        self._group.setExclusive(True)
+
+
+def smooth_painter(widget: QWidget) -> QPainter:
+    painter = QPainter(widget)
+    painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+    font = painter.font()
+    font.setPixelSize(11)
+    painter.setFont(font)
+    return painter
+
+
+def draw_tag(painter: QPainter, centre: QPointF, text: str, ink: QColor, paper: QColor | None = None) -> None:
+    """Text on a small plate, legible over any picture."""
+    plate = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(text) + 8, 16)
+    plate.moveCenter(centre)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(paper or colour("canvas", 0.75))
+    painter.drawRoundedRect(plate, 5, 5)
+    painter.setPen(ink)
+    painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
+
+
+def draw_dot(painter: QPainter, centre: QPointF, radius: float = 5.0, fill: str = "accent") -> None:
+    painter.setPen(colour("canvas"))
+    painter.setBrush(colour(fill))
+    painter.drawEllipse(centre, radius, radius)
+
+
+def draw_sides(painter: QPainter, area: QRectF, letters: tuple[str, str, str, str], in_doubt: bool) -> None:
+    """Mark the patient's directions at the left, right, top and bottom edges of a view."""
+    middle = area.center()
+    places = (
+        QPointF(area.left() + 14, middle.y()),
+        QPointF(area.right() - 14, middle.y()),
+        QPointF(middle.x(), area.top() + 12),
+        QPointF(middle.x(), area.bottom() - 12),
+    )
+    for place, letter in zip(places, letters, strict=True):
+        draw_tag(painter, place, letter + "?" * in_doubt, colour("warning" if in_doubt else "text"))
