@@ -6,7 +6,7 @@ import manifold3d
 import numpy as np
 
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import border_edges, with_faces
+from toothstudio.geometry.pieces import border_edges, linked_groups, with_faces
 
 # Nearer vertices are moved onto the plane. A cut beside them would leave points that STL cannot tell apart.
 _SNAP_MM = 1e-3
@@ -64,13 +64,18 @@ def _starting_at(faces: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 def _capped(mesh: Mesh, on_plane: np.ndarray, axis: int, outward: int) -> Mesh:
     border = border_edges(mesh.faces[on_plane[mesh.faces].sum(1) >= 2])
-    loops = _loops(border[on_plane[border].all(1), ::-1])
+    rim = border[on_plane[border].all(1), ::-1]
+    # A cut through a sliver, as earlier caps have, leaves two points in one place. They become one.
+    short = np.linalg.norm(mesh.vertices[rim[:, 0]] - mesh.vertices[rim[:, 1]], axis=1) < _SNAP_MM / 10
+    groups = linked_groups(len(mesh.vertices), rim[short])
+    joined = np.unique(groups, return_index=True)[1][groups]
+    faces, loops = joined[mesh.faces], _loops(joined[rim[~short]])
     if not loops:
         return mesh
     # Seen from outside, outlines run anticlockwise and holes clockwise, as the triangulator expects.
     flat = mesh.vertices[:, [(axis + outward) % 3, (axis - outward) % 3]]
     caps = np.concatenate(loops)[manifold3d.triangulate([flat[loop] for loop in loops], allow_convex=False)]
-    return Mesh(mesh.vertices, np.concatenate([mesh.faces, caps]), mesh.attributes)
+    return with_faces(mesh, np.concatenate([faces[(faces != np.roll(faces, 1, axis=1)).all(1)], caps]))
 
 
 def _loops(edges: np.ndarray) -> list[list[int]]:

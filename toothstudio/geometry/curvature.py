@@ -13,10 +13,11 @@ from scipy.spatial import KDTree
 from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors, border_edges, directed_edges, linked_groups
+from toothstudio.geometry.surface import dot, unit_vectors
 
 CurvatureKind = Literal["mean", "gaussian", "maximum", "minimum"]
 
-_CELLS_PER_REACH = 2.5
+_CELLS_PER_REACH = 3
 
 
 def curvature(mesh: Mesh, kind: CurvatureKind = "mean", scale_mm: float = 0.5) -> np.ndarray:
@@ -33,7 +34,7 @@ def curvature(mesh: Mesh, kind: CurvatureKind = "mean", scale_mm: float = 0.5) -
     points = mesh.vertices - mesh.vertices.mean(0)
     edges = directed_edges(mesh.faces)
     border = np.unique(border_edges(mesh.faces))
-    areas, normals = _vertex_areas_and_normals(mesh)
+    areas, normals = _vertex_areas_and_normals(mesh, fine_mm=0.4 * scale_mm)
     areas[border] *= 1e-6  # Their normals lean inwards.
 
     # Vertices are pooled in cells, so that the work grows with the area and not with the fineness.
@@ -48,20 +49,27 @@ def curvature(mesh: Mesh, kind: CurvatureKind = "mean", scale_mm: float = 0.5) -
         "minimum": mean - spread,
     }[kind][cell_of]
 
-    values = _without_steps(values, edges, rounds=min(len(points) // (2 * len(moments)), 50))
+    spans = points[edges[:, 0]] - points[edges[:, 1]]
+    rounds = min(len(points) // len(moments) + 1, 50)
+    values = _without_steps(values, edges[dot(spans, spans) < scale_mm**2], rounds)
+    values[np.bincount(mesh.faces.ravel(), minlength=len(points)) == 0] = np.nan
     if len(border):
         distance, _ = KDTree(points[border]).query(points, distance_upper_bound=scale_mm)
         values[np.isfinite(distance)] = np.nan
     return values
 
 
-def _vertex_areas_and_normals(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+def _vertex_areas_and_normals(mesh: Mesh, fine_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    """Coarse faces get Max's weights, which are exact on a sphere. Fine ones and slivers count by area."""
     vectors = area_vectors(mesh)
-    corners = (mesh.faces.ravel(), np.repeat(np.arange(len(vectors)), 3))
-    incidence = coo_array((np.ones(mesh.faces.size), corners), shape=(len(mesh.vertices), len(vectors)))
-    sums = incidence @ vectors
-    lengths = np.linalg.norm(sums, axis=1) + 1e-30
-    return lengths / 3, sums / lengths[:, None]
+    corners = mesh.vertices[mesh.faces]
+    sides = np.roll(corners, -1, axis=1) - corners
+    squared = dot(sides, sides) + fine_mm**2
+    weights = 1 / (squared * np.roll(squared, 1, axis=1))
+    places = (mesh.faces.ravel(), np.repeat(np.arange(len(vectors)), 3))
+    normals = coo_array((weights.ravel(), places), shape=(len(mesh.vertices), len(vectors))) @ vectors
+    areas = np.bincount(places[0], np.repeat(np.linalg.norm(vectors, axis=1) / 3, 3), len(mesh.vertices))
+    return areas + 1e-30, unit_vectors(normals)
 
 
 def _moments(points: np.ndarray, normals: np.ndarray, pooling: csr_array) -> np.ndarray:
@@ -75,9 +83,9 @@ def _patch_weights(moments: np.ndarray, links: np.ndarray, reach: float) -> coo_
     centres, normals = moments[:, 1:4] / moments[:, :1], moments[:, 4:7] / moments[:, :1]
     a, b = KDTree(centres, balanced_tree=False).query_pairs(reach, output_type="ndarray").T
     offsets = centres[a] - centres[b]
-    weights = (1 - np.einsum("ij,ij->i", offsets, offsets) / reach**2) ** 2
+    weights = (1 - dot(offsets, offsets) / reach**2) ** 2
     # The far side of a thin wall, or a neighbouring tooth, is close by but is another surface.
-    weights *= np.clip(1 + 1.5 * np.einsum("ij,ij->i", normals[a], normals[b]), 0, 1)
+    weights *= np.clip(1 + 3 * dot(normals[a], normals[b]), 0, 1)
     # Where triangles are larger than the scale, a vertex's own neighbours are all there is to fit.
     start, end = links[links[:, 0] != links[:, 1]].T
     own = np.arange(len(centres))

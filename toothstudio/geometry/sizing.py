@@ -7,14 +7,15 @@ from toothstudio.geometry.alignment import Aligner, rms_radius, scale_of
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import principal_extents, with_faces
 from toothstudio.geometry.repair import SHEET_OPENING
-from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.surface import Surface, dot
 
 # The palate's width as a share of the scan's, whose base may be much wider than the ridges.
 _WIDTH_SHARES = np.geomspace(0.45, 1.25, 8)
 _FILLED_IN = 2
-# The same mouth: half of the palate lies within this share of its radius, about 0.35 mm in a newborn.
-_WORST_MISFIT = 0.022
+# The same mouth: half of the palate lies within this share of its radius, about 0.4 mm in a newborn.
+_WORST_MISFIT = 0.025
 _LEAST_UNCERTAINTY = 0.005
+_LEAST_RELIEF = 0.15
 
 
 def size_from_scan(palate: Mesh, scan: Mesh) -> tuple[float, float]:
@@ -24,7 +25,9 @@ def size_from_scan(palate: Mesh, scan: Mesh) -> tuple[float, float]:
         palate = with_faces(palate, palate.faces[seen]) if seen.any() else palate
     part, whole = Surface(palate), Surface(scan)
     points, normals = part.sample(3000)
-    radius = rms_radius(points)
+    radius, relief = rms_radius(points), _relief(points, normals)
+    if relief < _LEAST_RELIEF:
+        raise InputError("This surface is too flat to take its size from a scan. Measure lengths instead.")
     scales = (_WIDTH_SHARES * principal_extents(scan)[0] / principal_extents(palate)[0]).tolist()
     typical = scales[len(scales) // 2]
     aligner = Aligner(whole, part.area * typical**2, radius * typical)
@@ -49,4 +52,11 @@ def size_from_scan(palate: Mesh, scan: Mesh) -> tuple[float, float]:
             "patient or another day, or the video may be poor. Choose another scan, or measure lengths."
         )
     # A reconstruction's errors are smooth, so they do not average out over its many points.
-    return factor, max(misfit, _LEAST_UNCERTAINTY)
+    return factor, max(0.5 * misfit / relief, _LEAST_UNCERTAINTY)
+
+
+def _relief(points: np.ndarray, normals: np.ndarray) -> float:
+    """How plainly the shape shows a change of size: 0 for a plane or a cone, 1 for a sphere."""
+    arms = (points - points.mean(0)) / rms_radius(points)
+    rigid, growth = np.c_[np.cross(arms, normals), normals], dot(arms, normals)
+    return float(np.sqrt(np.mean((growth - rigid @ np.linalg.lstsq(rigid, growth)[0]) ** 2)))

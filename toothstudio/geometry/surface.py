@@ -71,12 +71,14 @@ class Surface:
 
         corners, touched = self.mesh.faces[faces], weights > 1e-9
         found = np.einsum("ij,ijk->ik", weights, self.mesh.vertices[corners])
-        within = touched.all(1)
+        within = touched.sum(1) == 3
         blended = unit_vectors(np.einsum("ij,ijk->ik", weights, self._vertex_normals[corners]))
         normals = np.where(within[:, None], self._face_normals[faces], blended)
         offsets = points - found
         distances = np.linalg.norm(offsets, axis=1)
-        edges = np.c_[np.where(touched, corners, corners.max()).min(1), np.where(touched, corners, 0).max(1)]
+        edges = np.c_[
+            np.where(touched, corners, len(self.mesh.vertices)).min(1), np.where(touched, corners, 0).max(1)
+        ]
         beyond = ~within & (distances > 1e-4) & np.isin(edge_keys(edges), self._border_keys)
         return Closest(found, normals, np.copysign(distances, dot(offsets, normals)), beyond)
 

@@ -73,7 +73,7 @@ def _parse(file: IO[bytes], format: str, path: Path) -> tuple[Mesh, float]:
         cut_off = len(np.unique(loaded.faces)) < _occurrences(file, b"\nv ")
     if cut_off:
         raise _damaged(path)
-    mm_per_unit = trimesh.units.unit_conversion(scene.units, "mm") if format in ("3mf", "glb") else 1.0
+    mm_per_unit = trimesh.units.unit_conversion(scene.units or "mm", "mm")
     return Mesh(np.asarray(loaded.vertices), np.asarray(loaded.faces)), mm_per_unit
 
 

@@ -46,6 +46,8 @@ def read_own_mesh(path: Path) -> Mesh:
         faces = np.frombuffer(body, _FACE, int(face_count), rows.nbytes)["corners"].astype(np.int64)
         columns = {name: rows[name].copy() for *_, name in properties}
         vertices = np.stack([columns.pop(name) for name in _POSITION], axis=1, dtype=float)
+        if faces.size and not 0 <= faces.min() <= faces.max() < len(vertices):
+            raise ValueError("a face names a vertex that is not there")
         if "red" in columns:
             columns["colour"] = np.stack([columns.pop(name) for name in _COLOUR], axis=1)
     except (OSError, ValueError, KeyError) as error:

@@ -11,6 +11,7 @@ import numpy as np
 from toothstudio.errors import InputError
 from toothstudio.geometry.alignment import Aligner, rms_radius
 from toothstudio.geometry.colouring import ERROR_LIMIT_MM, value_colours
+from toothstudio.geometry.curvature import curvature
 from toothstudio.geometry.deviation import Deviation, deviation, signed_distances
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import inside_out
@@ -117,14 +118,15 @@ def _rigid_fit(own: Surface, other: Surface) -> np.ndarray:
 
 
 def _facing_alike(own: Surface, other: Surface) -> tuple[Surface, Surface]:
-    """The surfaces with their outsides agreeing. A sheet may have been saved with either side out."""
+    """A sheet may have been saved with either side out. Where the two disagree, ridges are convex."""
     part, whole = sorted((own, other), key=lambda surface: surface.area)
     points, normals = part.sample(500)
-    if (
-        max(own.opening, other.opening) < SHEET_OPENING
-        or np.median(dot(normals, whole.closest(points).normals)) > -0.5
-    ):
+    if np.median(dot(normals, whole.closest(points).normals)) > -0.5:
         return own, other
-    if own.opening >= SHEET_OPENING:
-        return Surface(inside_out(own.mesh)), other
-    return own, Surface(inside_out(other.mesh))
+
+    def ridges_out(surface: Surface) -> Surface:
+        if surface.opening >= SHEET_OPENING and np.nansum(curvature(surface.mesh, scale_mm=1)) < 0:
+            return Surface(inside_out(surface.mesh))
+        return surface
+
+    return ridges_out(own), ridges_out(other)

@@ -1,0 +1,113 @@
+"""Small drawn teeth, palates and cases."""
+
+from functools import cache
+
+import numpy as np
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from toothstudio.case.folder import starting
+from toothstudio.case.meshes import publish
+from toothstudio.case.record import StageRecord
+from toothstudio.geometry.isosurface import isosurface
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.io.meshes import write_mesh
+
+
+def solid(field, lower, upper, step):
+    """The surface round the places where `field(x, y, z)` is negative."""
+    grid = np.meshgrid(*(np.arange(a, b, step) for a, b in zip(lower, upper, strict=True)), indexing="ij")
+    affine = np.diag([step, step, step, 1.0])
+    affine[:3, 3] = lower
+    return isosurface(field(*grid), affine)
+
+
+@cache
+def ball(radius=5.0, subdivisions=3):
+    sphere = trimesh.creation.icosphere(subdivisions, radius)
+    return Mesh(np.array(sphere.vertices), np.array(sphere.faces))
+
+
+@cache
+def molar(growth=0.0):
+    """A closed crown on three unlike roots, with no plane of symmetry, offset outwards by `growth`."""
+    rods = [
+        ((-1, 0, 4), (1.5, 0.5, 4), 4.2),
+        ((-2, -1.5, 2), (-4, -3, -9), 1.7),
+        ((2, -1.5, 2), (3, -3.5, -6), 1.4),
+        ((0.5, 2, 2), (2, 5, -11), 2.0),
+    ]
+
+    def field(*grid):
+        distances = []
+        for start, end, radius in rods:
+            offsets, axis = np.stack(grid, axis=-1) - start, np.subtract(end, start)
+            along = np.clip(offsets @ axis / (axis @ axis), 0, 1)
+            distances.append(np.linalg.norm(offsets - along[..., None] * axis, axis=-1) - radius)
+        return np.min(distances, axis=0) - growth
+
+    return solid(field, (-7, -7, -14), (8, 8, 10), 0.5)
+
+
+def gum_height(x, y, patient):
+    """A horseshoe ridge with lumps of the patient's own, and a cleft on the +x side."""
+    random = np.random.default_rng(patient)
+    height = 8 * np.exp(-(((np.hypot(x, 1.1 * (y + 6)) - 15) / 5) ** 2))
+    height -= 6 * np.exp(-(((x - 0.4 * y - 4) / 3) ** 2))
+    for a, b, lump in random.uniform((-20, -14, -3), (20, 16, 3), (24, 3)):
+        height += lump * np.exp(-((x - a) ** 2 + (y - b) ** 2) / 16)
+    return height
+
+
+@cache
+def palate(patient=0):
+    """An open sheet that faces +z."""
+    x, y = np.meshgrid(np.linspace(-21, 21, 61), np.linspace(-13, 15, 41), indexing="ij")
+    corner = np.arange(x.size).reshape(x.shape)[:-1, :-1].reshape(-1, 1)
+    faces = np.concatenate([corner + np.array(steps) for steps in ((0, 41, 42), (0, 42, 1))])
+    return Mesh(np.stack([x, y, gum_height(x, y, patient)], axis=-1).reshape(-1, 3), faces)
+
+
+@cache
+def cast(patient=0):
+    """The same palate on a closed block."""
+    return solid(lambda x, y, z: z - gum_height(x, y, patient), (-24, -16, -14), (25, 19, 16), 0.9)
+
+
+def pose(seed, scale=1.0):
+    random = np.random.default_rng(seed)
+    matrix = np.eye(4)
+    matrix[:3, :3] = scale * Rotation.from_quat(random.normal(size=4)).as_matrix()
+    matrix[:3, 3] = random.uniform(-60, 60, 3)
+    return matrix
+
+
+def resized(mesh, x, y=None, z=None):
+    return mesh.transformed(np.diag([x, y or x, z or x, 1.0]))
+
+
+def as_trimesh(mesh):
+    """As another program sees it in an STL file: single precision, joined by position."""
+    return trimesh.Trimesh(mesh.vertices.astype(np.float32), mesh.faces)
+
+
+def is_solid(mesh):
+    found = as_trimesh(mesh)
+    return found.is_watertight and found.is_winding_consistent and found.volume > 0
+
+
+def saved(mesh, path):
+    write_mesh(mesh, path)
+    return path
+
+
+def make_case(folder, meshes, label="Case", orientation_known=True, finished=True):
+    with starting(folder, "palate" if "palate" in meshes else "teeth", label) as case:
+        case.record.stages["scan"] = StageRecord("first", {}, {}, {"orientation_known": orientation_known})
+        if finished:
+            case.record.stages["surface"] = StageRecord("last", {}, {}, {})
+            case.stage_folder("surface").mkdir(parents=True)
+            for name, mesh in meshes.items():
+                write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
+        publish(case)
+    return folder
