@@ -95,16 +95,16 @@ def test_a_mirror_image_is_never_made_to_fit(shape):
     assert found.rms_mm > 0.5 and found.overlap > 0.6
 
 
-@pytest.mark.parametrize("turned", range(2))
-def test_a_sheet_saved_inside_out_compares_the_same(turned):
-    pair = [raised(palate(), 0.3), palate()]
-    expected = compare_meshes(*pair, align=False)
-    pair[turned] = inside_out(pair[turned])
-    assert compare_meshes(*pair, align=False).signed_mm == pytest.approx(expected.signed_mm, nan_ok=True)
+def test_a_sheet_saved_inside_out_compares_the_same():
+    sheet = raised(palate(), 0.3)
+    expected, found = (compare_meshes(each, palate(), align=False) for each in (sheet, inside_out(sheet)))
+    assert found.signed_mm == pytest.approx(expected.signed_mm, nan_ok=True)
+    assert found.reverse.signed_mean_mm == pytest.approx(expected.reverse.signed_mean_mm, abs=0.005)
 
 
-def test_a_sheet_saved_inside_out_is_still_aligned():
-    assert compare_from_pose(inside_out(palate()), cast(), seed=6)[1] < 0.05
+def test_a_reference_saved_inside_out_is_still_found_on_a_cast():
+    found, error = compare_from_pose(cast(), inside_out(palate()), seed=6)
+    assert error < 0.05 and found.max_mm < 0.3
 
 
 def test_sheets_that_do_not_overlap_are_refused():

@@ -100,6 +100,14 @@ def test_an_arch_in_centimetres_is_not_taken_for_a_crown(tmp_path):
     assert_same(read_mesh(arch, "mm"), resized(palate(), 0.15))
 
 
+def test_a_3mf_is_read_in_the_unit_that_it_states(tmp_path):
+    source = zipfile.ZipFile(saved(ball(2.0), tmp_path / "mm.3mf"))
+    with source, zipfile.ZipFile(tmp_path / "cm.3mf", "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b"millimeter", b"centimeter"))
+    assert_same(read_mesh(tmp_path / "cm.3mf"), ball(20.0))
+
+
 def test_a_wrong_unit_is_refused_too(tmp_path):
     with pytest.raises(MeshUnitError, match="mm would make it"):
         read_mesh(saved(cast(), tmp_path / "cast.stl"), "inch")

@@ -11,7 +11,6 @@ import numpy as np
 from toothstudio.errors import InputError
 from toothstudio.geometry.alignment import Aligner, rms_radius
 from toothstudio.geometry.colouring import ERROR_LIMIT_MM, value_colours
-from toothstudio.geometry.curvature import curvature
 from toothstudio.geometry.deviation import Deviation, deviation, signed_distances
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import inside_out
@@ -57,7 +56,7 @@ def compare_meshes(
     given, reference = read_measurable([mesh, reference], unit)
     own, other = Surface(given), Surface(reference)
     transform = _rigid_fit(own, other) if align else np.eye(4)
-    own, other = _facing_alike(Surface(given.transformed(transform)) if align else own, other)
+    own, other = _facing_alike(Surface(given.transformed(transform)) if align else own, other, align)
     forward, reverse = deviation(own, other), deviation(other, own)
     if not forward.overlap or max(forward.overlap, reverse.overlap) < _LEAST_OVERLAP:
         raise InputError(
@@ -117,16 +116,14 @@ def _rigid_fit(own: Surface, other: Surface) -> np.ndarray:
     return best.transform if part is own else np.linalg.inv(best.transform)
 
 
-def _facing_alike(own: Surface, other: Surface) -> tuple[Surface, Surface]:
-    """A sheet may have been saved with either side out. Where the two disagree, ridges are convex."""
+def _facing_alike(own: Surface, other: Surface, aligned: bool) -> tuple[Surface, Surface]:
+    """A sheet may have been saved with either side out, so it is turned to agree with the other surface."""
     part, whole = sorted((own, other), key=lambda surface: surface.area)
     points, normals = part.sample(500)
-    if np.median(dot(normals, whole.closest(points).normals)) > -0.5:
-        return own, other
-
-    def ridges_out(surface: Surface) -> Surface:
-        if surface.opening >= SHEET_OPENING and np.nansum(curvature(surface.mesh, scale_mm=1)) < 0:
-            return Surface(inside_out(surface.mesh))
-        return surface
-
-    return ridges_out(own), ridges_out(other)
+    opposed = np.median(dot(normals, whole.closest(points).normals)) < -0.5
+    if opposed and own.opening >= SHEET_OPENING:
+        return Surface(inside_out(own.mesh)), other
+    # In place, a solid may rightly face the reference, as a plate faces its palate.
+    if opposed and aligned and other.opening >= SHEET_OPENING:
+        return own, Surface(inside_out(other.mesh))
+    return own, other
