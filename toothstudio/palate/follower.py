@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from toothstudio.palate.flow import grid, sample
-from toothstudio.palate.texture import blur, disc, eroded
+from toothstudio.palate.texture import blur, disc, eroded, lit_pixels
 
 Segmenter = Callable[[np.ndarray, np.ndarray], tuple[list[np.ndarray], np.ndarray]]
 """From an image and points in it to candidate masks and their scores."""
@@ -18,56 +17,67 @@ _MIN_LIKENESS = 0.5
 _COLOUR_BINS = 48
 
 
-def first_region(segmenter: Segmenter, image: np.ndarray, clicks: np.ndarray) -> np.ndarray:
+def first_region(segmenter: Segmenter, image: np.ndarray, clicks: np.ndarray, convex: bool) -> np.ndarray:
     """What the clicks lie on, or with none, what fills the middle."""
     size = np.array(image.shape[1::-1])
     if len(clicks) < 3:  # One point in the cleft would select only the cleft.
         centre = clicks.mean(0) if len(clicks) else size / 2
         clicks = np.vstack([clicks, np.clip(centre + 0.12 * size.min() * _CROSS, 0, size - 1)])
     regions, scores = segmenter(image, clicks)
-    region = _tidied(regions[scores.argmax()], fill_holes=True)
-    if not region.any():
-        return region
-    # Asked again from all over its first answer, SAM adds the parts that it was unsure of.
-    regions, _ = segmenter(image, np.vstack([clicks, _spread_points(region)]))
-    return max(regions, key=lambda other: _overlap(other, region))
+    # SAM readily takes one segment of a cleft for the whole, so the widest good answer is preferred,
+    # unless it runs out of the picture, as a face does.
+    tidy = [_tidied(region, convex) for region in regions]
+    good = [
+        region
+        for region, score in zip(tidy, scores, strict=True)
+        if score > scores.max() - 0.15
+        and np.r_[region[0], region[-1], region[:, 0], region[:, -1]].mean() < 0.2
+    ]
+    region = max(good, key=np.count_nonzero, default=tidy[scores.argmax()])
+    return region | _renewed(segmenter, image, region, convex) if region.any() else region
 
 
 class Follower:
-    """Holds the last frame in which the palate was found, so that it is picked up again after a gap."""
+    """Holds the last frame in which the palate was found, so that it is picked up again after a gap.
+
+    `convex` joins the region's pieces and all between them, as the segments of a cleft need.
+    """
 
     def __init__(
-        self, image: np.ndarray, region: np.ndarray, segmenter: Segmenter | None, fill_holes: bool
+        self, image: np.ndarray, region: np.ndarray, segmenter: Segmenter | None, convex: bool
     ) -> None:
-        self._segmenter, self._fill_holes = segmenter, fill_holes
-        self._image, self._region = image, _tidied(region, fill_holes)
-        self.mask = self._region
-        self._area = float(self._region.sum())
+        self._segmenter, self._convex = segmenter, convex
+        counts = np.bincount(_colour_bins(image)[region & lit_pixels(image)], minlength=_COLOUR_BINS**2)
+        density = blur(counts.reshape(_COLOUR_BINS, -1).astype(np.float32), 1.5).ravel()
+        self._familiar = density > 0.005 * density.max()
+        self._image, self._region, self.mask = image, region, region & self._tissue(image)
+        self._area = float(self.mask.sum())
         self._carried = 0
-        counts = np.bincount(_colour_bins(image)[self._region], minlength=_COLOUR_BINS**2)
-        density = blur(counts.reshape(_COLOUR_BINS, -1).astype(np.float32), 1.0).ravel()
-        self._familiar = density > 0.002 * density.max()
 
     def follow(self, image: np.ndarray) -> bool:
         """Move the mask on to this frame. False if the palate is not to be found in it."""
-        familiar = self._familiar[_colour_bins(image)]
+        tissue = self._tissue(image)
         region, likeness = self._carry(image)
         lost = likeness < _MIN_LIKENESS
         self._carried += 1
         if self._segmenter and (lost or self._carried >= _RENEW_EVERY):
-            expected = (self._region if lost else region) & familiar
-            if expected.sum() > 0.2 * self._area:
-                regions, _ = self._segmenter(image, _spread_points(expected))
-                renewed = max(regions, key=lambda other: _overlap(other, expected))
-                if _overlap(renewed, expected) > (0.4 if lost else 0.7):
-                    region, lost, self._carried = _tidied(renewed, self._fill_holes), False, 0
-        # A glove or an instrument has colours that the palate never had.
-        mask = _tidied(region & familiar, self._fill_holes)
-        if lost or mask.sum() < 0.4 * self._area:
+            expected = (self._region if lost else region) & tissue
+            if expected.sum() > 0.3 * self._area:
+                renewed = _renewed(self._segmenter, image, expected, self._convex)
+                if _overlap(renewed & tissue, expected) > (0.4 if lost else 0.75):
+                    region, lost, self._carried = renewed, False, 0
+        mask = region & tissue
+        if lost or mask.sum() <= 0.5 * self._area:
             return False
         self._image, self._region, self.mask = image, region, mask
-        self._area += 0.3 * (mask.sum() - self._area)
+        self._area += 0.1 * (mask.sum() - self._area)
         return True
+
+    def _tissue(self, image: np.ndarray) -> np.ndarray:
+        """All but the dark, and patches of colours that the palate never had, such as a glove's."""
+        foreign = ~(self._familiar[_colour_bins(image)] & lit_pixels(image))
+        patches = cv2.morphologyEx(foreign.astype(np.uint8), cv2.MORPH_OPEN, disc(3))
+        return cv2.morphologyEx(patches, cv2.MORPH_CLOSE, disc(2)) == 0
 
     def _carry(self, image: np.ndarray) -> tuple[np.ndarray, float]:
         """The region in a new frame, and how well the old frame then correlates with the new."""
@@ -98,16 +108,23 @@ def _colour_bins(image: np.ndarray) -> np.ndarray:
     return row * _COLOUR_BINS + column
 
 
-def _tidied(region: np.ndarray, fill_holes: bool) -> np.ndarray:
-    """The largest piece, without specks and threads."""
-    smooth = cv2.morphologyEx(region.astype(np.uint8), cv2.MORPH_CLOSE, disc(2))
-    count, pieces, statistics, _ = cv2.connectedComponentsWithStats(
-        cv2.morphologyEx(smooth, cv2.MORPH_OPEN, disc(3))
-    )
-    if count == 1:
-        return pieces > 0
-    largest = pieces == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()
-    return ndimage.binary_fill_holes(largest) if fill_holes else largest
+def _renewed(segmenter: Segmenter, image: np.ndarray, expected: np.ndarray, convex: bool) -> np.ndarray:
+    """Of SAM's answers to points all over the expected region, the one most like it."""
+    regions, scores = segmenter(image, _spread_points(expected))
+    lit, tidy = lit_pixels(image), [_tidied(region, convex) for region in regions]
+    # Missing a part weighs more than adding one, or the mask would only ever shrink.
+    likeness = [_overlap(region & lit, expected) + _overlap(region & expected, expected) for region in tidy]
+    return tidy[np.argmax(likeness + scores)]
+
+
+def _tidied(region: np.ndarray, convex: bool) -> np.ndarray:
+    """Without specks, threads and holes."""
+    smooth = cv2.morphologyEx(region.astype(np.uint8), cv2.MORPH_OPEN, disc(3))
+    outlines, _ = cv2.findContours(smooth, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    large = [outline for outline in outlines if cv2.contourArea(outline) > 0.08 * smooth.sum()]
+    if convex and large:
+        large = [cv2.convexHull(np.concatenate(large))]
+    return cv2.drawContours(np.zeros_like(smooth), large, -1, (1,), cv2.FILLED) > 0
 
 
 def _spread_points(region: np.ndarray, count: int = 9) -> np.ndarray:

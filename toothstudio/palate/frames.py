@@ -24,9 +24,10 @@ def first_usable_frame(video: Path, clip: ClipInfo) -> Frame:
     """
     first_lit = None
     for frame in read_frames(video):
-        if frame.index > _SEARCH_PHOTOS if clip.is_photos else frame.seconds > _SEARCH_SECONDS:
-            if first_lit:
-                break
+        if first_lit and (
+            frame.index > _SEARCH_PHOTOS if clip.is_photos else frame.seconds > _SEARCH_SECONDS
+        ):
+            break
         height, width = frame.image.shape[:2]
         middle = frame.image[height // 3 : 2 * height // 3, width // 3 : 2 * width // 3]
         red, green, blue = cv2.split(cv2.resize(middle, (32, 32), interpolation=cv2.INTER_AREA) / 255)

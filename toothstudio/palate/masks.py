@@ -41,18 +41,18 @@ def mask_keyframes(
     preview = _scaled(first.image, reduction)
     segmenter = None if outline else _load_sam(sam_folder)
     if segmenter:
-        region = first_region(segmenter, preview, np.reshape(clicks, (-1, 2)) * reduction)
+        region = first_region(segmenter, preview, np.reshape(clicks, (-1, 2)) * reduction, convex=prior)
     else:
         polygon = np.rint(np.array(outline) * reduction).astype(np.int32)
         region = cv2.fillPoly(np.zeros(preview.shape[:2], np.uint8), [polygon], (1,)) > 0
-    across = np.sqrt(region.sum()) / reduction
+    follower = Follower(preview, region, segmenter, convex=prior)
+    across = np.sqrt(follower.mask.sum()) / reduction
     if across < _MIN_PALATE_PIXELS:
         raise InputError(
             "The marked region is too small to measure. Mark the whole palate, with both gum ridges. If it "
             "is this small in the picture, film from closer, or ask for the original file."
         )
     scale = min(1.0, _MAX_PALATE_PIXELS / across)
-    follower = Follower(preview, region, segmenter, fill_holes=prior)
     crops: list[Crop] = []
     for frame in chain([first], sharpest_frames(video, clip, first, lambda: follower.mask)):
         context.report(frame.index / clip.frame_count)

@@ -10,7 +10,7 @@ _BAND_PIXELS = (0.8, 1.6)
 _CONTRAST_PIXELS = 6.0
 _NOISE = 0.0015
 """Relative contrast that a phone's noise and compression make up by themselves."""
-_DARKEST = 35
+_DARKEST = 42
 _GLINT = 0.09
 """How much brighter than its surroundings a glint is, at the least."""
 
@@ -53,24 +53,26 @@ def eroded(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.erode(mask.view(np.uint8), disc(radius), borderValue=0).view(bool)
 
 
-def matt_pixels(grey: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def lit_pixels(image: np.ndarray) -> np.ndarray:
+    red, green, blue = cv2.split(image)
+    return np.maximum(np.maximum(red, green), blue) > _DARKEST
+
+
+def matt_pixels(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """What is neither a glint, its halo, too dark, nor at the mask's edge."""
-    lit = mask & (grey > _DARKEST)
+    grey, lit = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask & lit_pixels(image)
     if not lit.any():
         return lit
-    filled = np.where(
-        lit, grey, np.uint8(np.median(grey[::4, ::4][lit[::4, ::4]]) if lit[::4, ::4].any() else 0)
-    )
+    filled = np.where(lit, grey, np.uint8(grey[lit].mean()))
     surroundings = resized(cv2.medianBlur(shrink(filled, 4), 7).astype(np.float32), grey.shape)
     excess = filled / np.maximum(surroundings, 1) - 1
-    glints = (excess > max(_GLINT, 5 * np.median(np.abs(excess[lit])))) | (grey > 250)
+    glints = (excess > max(_GLINT, 5 * np.median(np.abs(excess[lit][::7])))) | (grey > 250)
     return eroded(lit & ~glints, 3)
 
 
 def texture_of(image: np.ndarray, mask: np.ndarray) -> Texture:
     """Light multiplies colour, so a band of the logarithm keeps the pattern and loses the shading."""
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    weight = matt_pixels(grey, mask).astype(np.float32)
+    weight = matt_pixels(image, mask).astype(np.float32)
     logarithm = np.log(cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY) + 4)
     levels = []
     for level in range(LEVELS):
