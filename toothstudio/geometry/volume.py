@@ -41,11 +41,11 @@ class Grid:
         points = transform_points(self.affine, self.corners)
         return np.stack([points.min(0), points.max(0)])
 
-    def part_covering(self, points: np.ndarray) -> tuple[tuple[slice, ...], "Grid"]:
-        """The least block of this grid that holds the points: its slices, and it as a grid. May be empty."""
+    def part_covering(self, points: np.ndarray, margin: int = 0) -> tuple[tuple[slice, ...], "Grid"]:
+        """The block that holds the points and `margin` voxels more, as slices and as a grid. May be empty."""
         indices = transform_points(np.linalg.inv(self.affine), points)
-        start = np.clip(np.floor(indices.min(0)), 0, self.shape).astype(int)
-        stop = np.clip(np.ceil(indices.max(0)) + 1, 0, self.shape).astype(int)
+        start = np.clip(np.floor(indices.min(0)) - margin, 0, self.shape).astype(int)
+        stop = np.clip(np.ceil(indices.max(0)) + 1 + margin, 0, self.shape).astype(int)
         affine = self.affine.copy()
         affine[:3, 3] = transform_points(self.affine, start)
         return tuple(map(slice, start, stop)), Grid(tuple((stop - start).tolist()), affine)

@@ -1,0 +1,146 @@
+"""The two networks: one finds all teeth in a coarse view, the other outlines one tooth in a close-up.
+
+Both work at half their input's resolution from the first layer on. On a CPU, few wide layers do
+several times the arithmetic a second that many narrow ones do.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from toothstudio.geometry.volume import Grid
+from toothstudio.resources import model_path
+from toothstudio.teeth.anatomy import PRIMARY
+from toothstudio.teeth.greys import AIR
+
+
+def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    padding = (kernel - stride) // 2
+    return nn.Sequential(
+        nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm3d(outputs)
+    )
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first = _convolution(channels, channels)
+        self.second = _convolution(channels, channels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features + self.second(self.first(features).relu_())).relu_()
+
+
+class _UNet(nn.Module):
+    def __init__(self, inputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.down = nn.ModuleList(
+            nn.Sequential(_convolution(a, b, 2 if level else 4, 2), nn.ReLU(inplace=True), _Residual(b))
+            for level, (a, b) in enumerate(pairwise([inputs, *widths]))
+        )
+        self.bottom = _Residual(widths[-1])
+        self.narrow = nn.ModuleList(_convolution(b, a, 1) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(_Residual(width) for width in widths[:-1])
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.contiguous(memory_format=torch.channels_last_3d)
+        skips = []
+        for block in self.down:
+            features = block(features)
+            skips.append(features)
+        features = self.bottom(skips.pop())
+        for level in reversed(range(len(skips))):
+            features = self.up[level](_add_enlarged(skips[level], self.narrow[level](features)))
+        return features
+
+
+def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Nearest-neighbour upsampling as a broadcast, which a CPU does several times faster."""
+    batch, channels, x, y, z = coarse.shape
+    blocks = fine.movedim(1, -1).reshape(batch, x, 2, y, 2, z, 2, channels)
+    total = blocks + coarse.movedim(1, -1).reshape(batch, x, 1, y, 1, z, 1, channels)
+    return total.reshape(batch, 2 * x, 2 * y, 2 * z, channels).movedim(-1, 1)
+
+
+def _compressed(image: Tensor) -> Tensor:
+    """Keeps metal, and padding far below air, within the range of tissue."""
+    return 2.5 * torch.tanh(image.clamp(min=2 * AIR) / 2.5)
+
+
+class Votes(NamedTuple):
+    """What each cell says of the tooth it lies in. The last axis of each holds its values."""
+
+    tooth: Tensor
+    to_centre_mm: Tensor
+    crownward: Tensor
+    upper: Tensor
+    left: Tensor
+    position: Tensor
+
+
+class Detector(nn.Module):
+    """Takes batch × x × y × z greys along the LPS axes. Votes once for each cell of 2×2×2 voxels."""
+
+    NAME = "tooth-detector"
+    VOXEL_MM = 0.75
+    SIZE_STEP = 16
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = _UNet(1, (32, 64, 96, 128))
+        self.head = nn.Linear(32, 9 + PRIMARY)
+
+    def forward(self, image: Tensor) -> Votes:
+        features = self.body(_compressed(image)[:, None]).movedim(1, -1)
+        tooth, to_centre, *others = self.head(features).float().split([1, 3, 3, 1, 1, PRIMARY], -1)
+        return Votes(tooth - 3, 4 * to_centre, *others)
+
+
+class Delineator(nn.Module):
+    """Takes a batch of `close_up` greys. Gives the logit that a voxel is in the tooth at the centre."""
+
+    NAME = "tooth-delineator"
+    VOXEL_MM = 0.4
+    SHAPE = (48, 48, 88)
+    MM_PER_LOGIT = 0.15
+    """Near the surface, the logit is trained to be the depth in these units."""
+    _ROOTWARD_MM = 2.5  # A tooth's centre of mass lies nearer its crown's tip than its apex.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = _UNet(3, (32, 64, 112))
+        self.head = nn.Linear(32, 8)
+        x, y, z = torch.meshgrid(*(torch.linspace(-1, 1, size) for size in self.SHAPE), indexing="ij")
+        self.place: Tensor
+        self.register_buffer("place", torch.stack([1 - 1.5 * torch.hypot(x, y), z])[None], persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        inputs = torch.cat([_compressed(image)[:, None], self.place.expand(len(image), -1, -1, -1, -1)], 1)
+        features = self.body(inputs).movedim(1, -1)
+        with torch.autocast(image.device.type, enabled=False):  # bfloat16 would terrace the surface.
+            cells = 3 * self.head(features.float()).unflatten(-1, (2, 2, 2)) - 3
+        return cells.permute(0, 1, 4, 2, 5, 3, 6).reshape(image.shape)
+
+    @classmethod
+    def close_up(cls, centre: np.ndarray, crownward: np.ndarray, turn: float = 0.0) -> Grid:
+        """The grid round a tooth, with the crown towards +z, turned about that axis by `turn` radians."""
+        z = crownward / np.linalg.norm(crownward)
+        x = np.cross(z, np.eye(3)[np.abs(z).argmin()])
+        x /= np.linalg.norm(x)
+        x = np.cos(turn) * x + np.sin(turn) * np.cross(z, x)
+        steps = np.stack([x, np.cross(z, x), z], 1) * cls.VOXEL_MM
+        return Grid.around(centre - cls._ROOTWARD_MM * z, cls.SHAPE, steps)
+
+
+Network = TypeVar("Network", Detector, Delineator)
+
+
+def load_network(kind: type[Network], device: torch.device) -> Network:
+    network = kind()
+    network.load_state_dict(load_file(model_path(kind.NAME)))
+    return network.to(device).eval()
