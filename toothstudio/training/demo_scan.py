@@ -1,0 +1,34 @@
+"""The demo scan: a simulated patient whom the models were not trained on."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from toothstudio.geometry.volume import Volume
+from toothstudio.io.volumes import write_nifti
+from toothstudio.teeth.anatomy import fdi_number
+from toothstudio.training.scan_simulator import simulate_scan
+from toothstudio.training.tooth_library import load_library
+
+_SEED = 5004
+_VOXEL_MM = 0.36
+_MARGIN_MM = 7
+
+
+def make_demo_scan(library: Path, destination: Path) -> None:
+    """Writes teeth.nii.gz, and teeth.json with each tooth's true centre and volume."""
+    simulated = simulate_scan(load_library(library), _SEED, _VOXEL_MM, healthy=True)
+    corners = np.concatenate([tooth.distance.bounds for tooth in simulated.teeth])
+    box, grid = simulated.scan.grid.part_covering(corners, margin=round(_MARGIN_MM / _VOXEL_MM))
+    # Few grey levels, still finer than the noise, keep the file small.
+    voxels = np.clip((simulated.scan.voxels[box] + 1) * 40, 0, 255).round().astype(np.uint8)
+    write_nifti(Volume(voxels, grid.affine), destination / "teeth.nii.gz")
+    truth = {
+        fdi_number(tooth.upper, tooth.left, tooth.position): {
+            "centre": tooth.centre.round(2).tolist(),
+            "volume_mm3": round(float((tooth.distance.voxels < 0).sum()) * _VOXEL_MM**3),
+        }
+        for tooth in simulated.teeth
+    }
+    (destination / "teeth.json").write_text(json.dumps(truth, sort_keys=True) + "\n")

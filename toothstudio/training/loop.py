@@ -1,0 +1,77 @@
+"""The one training loop. It resumes from its checkpoint, on whichever device is there."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from toothstudio.case.atomic import replacing
+from toothstudio.devices import best_device
+
+Losses = Callable[[np.random.Generator, int], dict[str, Tensor]]
+"""Draws a step's batch and marks the network's answers to it."""
+
+_LEARNING_RATE = 5e-3
+_WARM_UP_STEPS = 60
+_COOLING_SHARE = 0.4
+_CHECKPOINT_STEPS = 100
+
+
+def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None:
+    """Writes `weights` in half precision as it goes, and a checkpoint beside them.
+
+    The learning rate is level until the last part of the run, so `steps` can be raised on resuming.
+    """
+    device = best_device()
+    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    # Muon learns in far fewer steps than Adam, but takes only matrices: give it flat views of the kernels.
+    kernels = [p for p in network.parameters() if p.ndim == 5]
+    matrices = [_flat(kernel.detach()) for kernel in kernels]
+    optimisers = [
+        torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([p for p in network.parameters() if p.ndim != 5], weight_decay=0),
+    ]
+    parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
+    checkpoint, first = weights.with_suffix(".checkpoint"), 0
+    if checkpoint.exists():
+        first, states = torch.load(checkpoint, device, weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    history = defaultdict(list)
+    for step in range(first, steps):
+        rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (_COOLING_SHARE * steps))
+        torch.manual_seed(step)
+        terms = losses(np.random.default_rng(step), step)
+        network.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
+        for matrix, kernel in zip(matrices, kernels, strict=True):
+            assert kernel.grad is not None
+            matrix.grad = _flat(kernel.grad)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+        for name, value in terms.items():
+            history[name].append(value.item())
+        if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
+            print(
+                step + 1, *(f"{name} {np.mean(values):.4f}" for name, values in history.items()), flush=True
+            )
+            history.clear()
+            with replacing(checkpoint) as draft:
+                torch.save([step + 1, [part.state_dict() for part in parts]], draft)
+            with replacing(weights) as draft:
+                save_file({name: _compact(value) for name, value in network.state_dict().items()}, draft)
+
+
+def _flat(kernel: Tensor) -> Tensor:
+    return kernel.movedim(1, -1).view(len(kernel), -1)
+
+
+def _compact(value: Tensor) -> Tensor:
+    return (value.half() if value.is_floating_point() else value).contiguous()
