@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import toothstudio
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -10,3 +12,15 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the evaluation data in ../shared, which is not part of the project")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def teeth_demo(tmp_path_factory):
+    """A finished case. Copy it before changing it."""
+    return toothstudio.run_demo("teeth", tmp_path_factory.mktemp("cases") / "teeth demo").folder
+
+
+@pytest.fixture(scope="session")
+def palate_demo(tmp_path_factory):
+    """A finished case. Copy it before changing it."""
+    return toothstudio.run_demo("palate", tmp_path_factory.mktemp("cases") / "palate demo").folder

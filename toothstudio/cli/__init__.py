@@ -1,1 +1,26 @@
-"""The command line."""
+"""The command line. Exit status: 0 done, 1 refused or failed, 2 wrong usage."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from toothstudio.cli.arguments import parse
+from toothstudio.errors import ToothStudioError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A console's code page may lack the letters in a label.
+            stream.reconfigure(errors="backslashreplace")
+    options = parse(sys.argv[1:] if arguments is None else list(arguments))
+    try:
+        from toothstudio.cli.commands import COMMANDS  # After parsing, so that --help loads no library.
+
+        return COMMANDS[options.command](options)
+    except ToothStudioError as error:
+        print(f"toothstudio: {error}", file=sys.stderr)
+    except MemoryError:
+        print("toothstudio: There is not enough memory. Close other programs and try again.", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("toothstudio: Cancelled. Run the same command again to resume.", file=sys.stderr)
+    return 1

@@ -24,10 +24,9 @@ def open_case(folder: str | PathLike[str]) -> Case:
 
 def box_crop(case: Case, corner: Sequence[float], opposite: Sequence[float]) -> Crop:
     """The edit that keeps a box, given by two opposite corners in the current meshes' coordinates."""
-    corners = np.sort(np.array([corner, opposite], float), axis=0) / mm_per_unit(case)
-    if corners.shape != (2, 3) or not np.isfinite(corners).all():
+    if len(corner) != 3 or len(opposite) != 3 or not np.isfinite([corner, opposite]).all():
         raise InputError("Each corner of the box needs three numbers.")
-    lower, upper = corners.tolist()
+    lower, upper = (np.sort([corner, opposite], axis=0) / mm_per_unit(case)).tolist()
     return Crop(tuple(lower), tuple(upper), basis=case.basis)
 
 

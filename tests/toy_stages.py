@@ -1,0 +1,27 @@
+"""Stages that stand in for real work, for testing how stages are run."""
+
+import os
+import time
+
+
+def write(context, text, runs):
+    with runs.open("a") as log:
+        log.write(f"{context.stage} ")
+    print("Libraries print to standard output.")
+    context.report(0.5)
+    (context.output / "result.txt").write_text(text)
+    return {"length": len(text)}
+
+
+def linger(context, pid_file):
+    (context.output / "half.txt").write_text("half")
+    pid_file.write_text(str(os.getpid()))
+    context.report(0.5)
+    time.sleep(60)
+
+
+def fail(context, how):
+    (context.output / "half.txt").write_text("half")
+    if how == "abort":
+        os._exit(3)
+    raise {"memory": MemoryError(), "disk": OSError(28, "No space left on device"), "bug": KeyError("x")}[how]

@@ -1,0 +1,3 @@
+from toothstudio.cli import main
+
+raise SystemExit(main())

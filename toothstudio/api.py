@@ -1,0 +1,51 @@
+"""The public API. Import these names from `toothstudio`."""
+
+from toothstudio.case.folder import Case
+from toothstudio.case.meshes import current_meshes
+from toothstudio.case.record import Length
+from toothstudio.errors import CancelledError, CaseError, InputError, JobError, ToothStudioError
+from toothstudio.geometry.curvature import curvature
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.io.meshes import read_mesh, write_mesh
+from toothstudio.io.scans import list_series
+from toothstudio.jobs.compare import Comparison, compare_meshes, write_error_map
+from toothstudio.jobs.demo import demo_input, run_demo
+from toothstudio.jobs.edits import confirm_orientation, crop_case, open_case, undo_edit
+from toothstudio.jobs.export import export_case
+from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
+from toothstudio.jobs.scale import scale_by_lengths, scale_like
+from toothstudio.jobs.teeth import import_scan, segment_teeth
+from toothstudio.progress import Progress
+
+__all__ = [
+    "CancelledError",
+    "Case",
+    "CaseError",
+    "Comparison",
+    "InputError",
+    "JobError",
+    "Length",
+    "Mesh",
+    "Progress",
+    "ToothStudioError",
+    "compare_meshes",
+    "confirm_orientation",
+    "crop_case",
+    "current_meshes",
+    "curvature",
+    "demo_input",
+    "export_case",
+    "first_usable_frame",
+    "import_scan",
+    "list_series",
+    "open_case",
+    "read_mesh",
+    "reconstruct_palate",
+    "run_demo",
+    "scale_by_lengths",
+    "scale_like",
+    "segment_teeth",
+    "undo_edit",
+    "write_error_map",
+    "write_mesh",
+]

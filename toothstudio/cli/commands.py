@@ -1,0 +1,135 @@
+"""Each command is one call of the API, and returns the exit status."""
+
+import json
+import pkgutil
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from toothstudio import api
+from toothstudio.case.folder import is_case
+from toothstudio.cli.output import describe_case, describe_comparison, progress_bar
+
+
+def _run(job: Callable[..., api.Case], *arguments: Any, **options: Any) -> int:
+    with progress_bar() as on_progress:
+        case = job(*arguments, **options, on_progress=on_progress)
+    print(describe_case(case))
+    return 0
+
+
+def _open_window(**options: Any) -> int:
+    # By name: the window is a layer beside this one, and Qt loads only when it is wanted.
+    return pkgutil.resolve_name("toothstudio.ui.app:main")(**options)
+
+
+def _window(options: Namespace) -> int:
+    if options.path and not options.path.exists():
+        raise api.InputError(f"{options.path} does not exist.")
+    return _open_window(path=options.path)
+
+
+def _demo(options: Namespace) -> int:
+    return (
+        _run(api.run_demo, options.kind, options.output)
+        if options.output
+        else _open_window(demo=options.kind)
+    )
+
+
+def _import(options: Namespace) -> int:
+    return _run(api.import_scan, options.scan, options.output, series=options.series, label=options.label)
+
+
+def _teeth(options: Namespace) -> int:
+    def segment(scan: Path, folder: Path, label: str | None) -> int:
+        if is_case(scan) and not (folder.exists() and folder.samefile(scan)):
+            raise api.InputError(f"{scan} is a case. To find its teeth, name it after -o as well.")
+        return _run(
+            api.segment_teeth, None if is_case(scan) else scan, folder, series=options.series, label=label
+        )
+
+    if len(options.scans) == 1:
+        return segment(options.scans[0], options.output, options.label)
+    if is_case(options.output):
+        raise api.CaseError(f"{options.output} is a case, so it cannot hold others. Choose a new folder.")
+    failures = []
+    for number, scan in enumerate(options.scans, 1):
+        print(f"Scan {number} of {len(options.scans)}: {scan}", flush=True)
+        try:
+            segment(
+                scan,
+                options.output / str(number),
+                f"{options.label or options.output.resolve().name}-{number}",
+            )
+        except api.ToothStudioError as error:
+            print(f"toothstudio: scan {number}: {error}", file=sys.stderr)
+            failures.append(str(number))
+    failed = f" Failed: {', '.join(failures)}." if failures else ""
+    print(f"{len(options.scans) - len(failures)} of {len(options.scans)} scans done.{failed}")
+    return 1 if failures else 0
+
+
+def _palate(options: Namespace) -> int:
+    return _run(
+        api.reconstruct_palate,
+        options.video,
+        options.output,
+        mirror=options.mirror,
+        cleft=options.cleft,
+        clicks=options.click,
+        outline=options.outline,
+        prior=not options.no_prior,
+        sam_folder=options.sam_folder,
+        label=options.label,
+    )
+
+
+def _scale(options: Namespace) -> int:
+    if options.like:
+        case = api.scale_like(options.case, options.like, unit=options.unit)
+    else:
+        case = api.scale_by_lengths(options.case, [api.Length(*length) for length in options.length])
+    print(describe_case(case))
+    return 0
+
+
+def _compare(options: Namespace) -> int:
+    comparison = api.compare_meshes(
+        options.mesh, options.reference, align=not options.no_align, unit=options.unit
+    )
+    if options.output:
+        api.write_error_map(comparison, options.output, overwrite=options.overwrite)
+    print(json.dumps(comparison.summary()) if options.json else describe_comparison(comparison))
+    return 0
+
+
+def _export(options: Namespace) -> int:
+    if options.confirm_orientation:
+        api.confirm_orientation(options.case)
+    paths = api.export_case(
+        options.case,
+        options.output,
+        format=options.format,
+        names=options.only,
+        unscaled=options.unscaled,
+        overwrite=options.overwrite,
+        crop=options.crop,
+        curvature=options.curvature,
+    )
+    print(*paths, sep="\n")
+    return 0
+
+
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
+    "window": _window,
+    "demo": _demo,
+    "import": _import,
+    "teeth": _teeth,
+    "palate": _palate,
+    "scale": _scale,
+    "compare": _compare,
+    "export": _export,
+}
