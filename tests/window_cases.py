@@ -1,5 +1,8 @@
 """Small cases of known geometry, made without the pipelines, for states that the demos do not reach."""
 
+from functools import cache
+
+import mesh_shapes
 import numpy as np
 import trimesh
 
@@ -22,10 +25,12 @@ CENTRES = {
 
 
 def ball(centre, radius=RADIUS, subdivisions=4):
-    shape = trimesh.creation.icosphere(subdivisions, radius)
-    return Mesh(np.asarray(shape.vertices) + centre, np.asarray(shape.faces))
+    return mesh_shapes.ball(radius, subdivisions).transformed(
+        trimesh.transformations.translation_matrix(centre)
+    )
 
 
+@cache
 def scan_of_balls():
     """Bright balls in voxels whose axes are swapped, flipped and turned against the patient's."""
     affine = trimesh.transformations.rotation_matrix(0.3, (0, 0, 1))

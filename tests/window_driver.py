@@ -1,8 +1,13 @@
-"""Drives the real window as a user does: with the mouse, the keyboard and the real dialogs."""
+"""Drives the real window as a user does: with the mouse, the keyboard and the real dialogs.
 
+Tests import it before they load it as a plugin, hence PYTEST_DONT_REWRITE.
+"""
+
+import json
 import threading
 import time
 
+import numpy as np
 import psutil
 import pytest
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
@@ -14,8 +19,12 @@ from toothstudio.ui.preferences import Preferences
 from toothstudio.ui.theme import apply_theme
 from toothstudio.ui.window import MainWindow
 
+from toothstudio.resources import asset_path
+
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 NO_KEYS = Qt.KeyboardModifier.NoModifier
+_JOB_SECONDS = 900
+_DEMO = json.loads(asset_path("demo/palate.json").read_bytes())
 
 prepare_qt()
 QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
@@ -63,8 +72,14 @@ class Driver:
             time.sleep(0.02)  # Unlike QTest.qWait, this lets background threads run.
         QApplication.processEvents()
 
-    def settle(self, seconds=60):
-        self.wait_until(lambda: self.window.tasks.idle, seconds)
+    def settle(self):
+        """Wait for all background work, which may be a whole pipeline."""
+        self.wait_until(lambda: self.window.tasks.idle, _JOB_SECONDS)
+
+    def midway(self, condition):
+        """Wait for something that a running job should bring about."""
+        self.wait_until(lambda: condition() or self.window.tasks.idle, _JOB_SECONDS)
+        assert condition(), self.notice
 
     def click(self, widget, position=None, button=LEFT):
         assert widget.isVisible()
@@ -117,13 +132,14 @@ class Driver:
     def go(self, step):
         self.press(self.workspace.steps.buttons[step])
 
-    def drop(self, *paths):
+    def drop(self, *paths, wait=True):
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
-        details = (QPoint(600, 300), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
+        details = (QPointF(600, 300), Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
         QApplication.sendEvent(self.window, QDragEnterEvent(*details))
         QApplication.sendEvent(self.window, QDropEvent(*details))
-        self.settle()
+        if wait:
+            self.settle()
 
     def dialog(self, kind):
         self.wait_until(lambda: any(dialog.isVisible() for dialog in self.window.findChildren(kind)))
@@ -146,6 +162,7 @@ class Driver:
     def click_on(self, point):
         """Click where a point of the mesh is drawn."""
         self.click(self.viewport.plotter, self.viewport.project(point[None])[0])
+        self.settle()
 
     def move_side(self, side, axis, to):
         """Drag one side of the crop box to a coordinate."""
@@ -156,6 +173,29 @@ class Driver:
             * (to - self.state.box.get()[side][axis])
         )
         self.drag(self.viewport.plotter, start, start + QPointF(along[0], -along[1]))
+
+    def describe_demo_video(self):
+        self.click(self.panel.mirror.buttons[_DEMO["mirror"]])
+        self.select(self.panel.cleft, _DEMO["cleft"].title())
+        self.click(self.panel.method.buttons["outline"])
+        picture = self.workspace.frame_view
+        for corner in _DEMO["outline"]:
+            self.click(picture, picture.to_widget.map(QPointF(*corner)))
+
+    def mark_demo_lengths(self):
+        """Click the yellow spots on the demo's palate, and type the lengths that come with it."""
+        mesh = self.state.scene.get().surfaces["palate"].mesh
+        red, green, blue = mesh.attributes["colour"].astype(float).T
+        yellowness, spots = (green - blue) / (red + 50), []
+        for _ in range(3):
+            near = np.linalg.norm(mesh.vertices - mesh.vertices[yellowness.argmax()], axis=1) < 3
+            spots.append(mesh.vertices[near & (yellowness > yellowness.max() / 2)].mean(0))
+            yellowness[near] = 0
+        right, front, left = sorted(spots, key=lambda spot: spot[0])
+        for ends, length in zip(((left, right), (front, left)), _DEMO["lengths"], strict=True):
+            for end in ends:
+                self.click_on(end)
+            self.type(self.panel.entries[-1], str(length["mm"]))
 
     def close(self):
         self.window.close()

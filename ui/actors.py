@@ -35,7 +35,8 @@ class _Drawing:
         look = self.actor.GetProperty()
         look.SetAmbientColor(plain)
         look.SetDiffuseColor(plain)
-        look.SetAmbient(0.25)
+        filmed = values is not None and table is None  # Such colours bring their own shadows.
+        look.SetAmbient(0.45 if filmed else 0.25)
         look.SetDiffuse(0.78)
         look.SetSpecular(0.25 if values is None else 0.06)
         self.mapper.SetScalarVisibility(values is not None)
@@ -115,9 +116,10 @@ class Actors:
     def _show_box(self) -> None:
         box = self._state.box.get()
         walls = vtkPlaneCollection()
-        for index, wall in enumerate(self._walls if box else ()):
-            wall.SetOrigin(np.array(box)[index // 3])
-            walls.AddItem(wall)
+        if box:
+            for index, wall in enumerate(self._walls):
+                wall.SetOrigin(*box[index // 3])
+                walls.AddItem(wall)
         for drawings in self._drawings.values():
             for drawing in drawings:
                 if drawing.mapper.GetNumberOfClippingPlanes() != walls.GetNumberOfItems():

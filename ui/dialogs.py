@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
 from .theme import icon
 
-DISCLAIMER = "ToothStudio is not a certified medical device. Its models were trained on simulated data."
+DISCLAIMER = "ToothStudio is not a certified medical device. Its own models were trained on simulated data."
 
 
 def choose_file(

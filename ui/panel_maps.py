@@ -1,6 +1,7 @@
 """The colour maps: curvature, and the distance from a reference."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -96,11 +97,13 @@ class ComparePanel(Panel):
     def enter(self) -> None:
         name = self._reference.name if self._reference else "Such as an intra-oral scan or a cast."
         self._name.setText(self._name.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 260))
-        request = self._reference and ErrorRequest(
-            self._reference, self._unit, self.align.chosen, self.only_selected.tooth
-        )
+        if not self._reference:
+            super().enter()
+            return
         self.state.notice.reset()
-        self.state.request.set(request)
+        self.state.request.set(
+            ErrorRequest(self._reference, self._unit, self.align.chosen, self.only_selected.tooth)
+        )
 
     def _use(self, reference: Path, unit: Unit | None = None) -> None:
         self._reference, self._unit = reference, unit
@@ -108,9 +111,8 @@ class ComparePanel(Panel):
         self.enter()
 
     def shading_failed(self, error: Exception) -> None:
-        asking_for_unit(
-            self, self.session.tasks, lambda unit: self._reference and self._use(self._reference, unit)
-        )(error)
+        if self._reference:
+            asking_for_unit(self, self.session.tasks, partial(self._use, self._reference))(error)
 
     def _show_selection(self) -> None:
         if self.state.step.get() == Step.COMPARE:

@@ -22,6 +22,7 @@ _ORIENTATION = (
     "The scan's file does not say which side is left. Find a filling or a missing tooth that you know of, "
     "and check that it is on the side marked. If it is not, export the scan again as DICOM, with positions."
 )
+_CHECK_SIDE = "Check the cleft's side: with the front at the top, the child's left is on your right."
 _EXPLANATIONS = {
     "colour": "Drag to turn, scroll to zoom, and hold Shift to slide.",
     "confidence": "Blue is where many views agree. Trust orange areas less.",
@@ -33,10 +34,9 @@ class _ReviewPanel(Panel):
     def stale_text(self) -> str:
         """Why edits that the user remembers making are not to be seen."""
         case = self.state.case
-        if not case or not case.stale_edits:
-            return ""
-        names = " and ".join(dict.fromkeys(EDIT_NAMES[type(edit)] for edit in case.stale_edits))
-        return f"The surface was built again, so your earlier {names} cannot apply to it. Redo what you need."
+        lost = [type(edit) for edit in case.stale_edits if not case.edits(type(edit))] if case else []
+        names = " and ".join(EDIT_NAMES[kind] for kind in dict.fromkeys(lost))
+        return names and f"The surface was built again, so your earlier {names} cannot apply to it."
 
 
 class TeethPanel(_ReviewPanel):
@@ -124,7 +124,7 @@ class SurfacePanel(_ReviewPanel):
         self.view.setVisible(scene.has("confidence") and scene.has("origin"))
         show_text(self.stale, self.stale_text())
         if case := scene.document.case:
-            self.summary.setText(f"{filming(case)} Check that the cleft is on the same side as in the mouth.")
+            self.summary.setText(f"{filming(case)} {_CHECK_SIDE}")
         else:
             triangles = sum(len(surface.mesh.faces) for surface in scene.surfaces.values())
             size = " × ".join(f"{length:.1f}" for length in scene.bounds[1] - scene.bounds[0])

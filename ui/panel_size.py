@@ -1,19 +1,22 @@
 """Giving a palate its size. Nothing here shows a length that the user did not measure."""
 
+import json
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QLineEdit
 
+from toothstudio.case.folder import Case
 from toothstudio.case.record import Length, Scale
 from toothstudio.io.meshes import Unit
 from toothstudio.jobs.scale import scale_by_lengths, scale_like
+from toothstudio.resources import asset_path
 
 from .dialogs import choose_file
 from .observable import watch
 from .panel import Panel
-from .sources import MESH_SUFFIXES
+from .sources import MESH_SUFFIXES, answers
 from .tools import LengthTool, length_letter
 from .units import asking_for_unit
 from .widgets import STRETCH, button, column, frame, label, row, show_text
@@ -30,11 +33,22 @@ def describe_scale(scale: Scale) -> str:
     )
 
 
+def _demo_lengths(case: Case) -> str:
+    """Nobody can measure the demo's mouth, so its lengths come with it."""
+    demo = json.loads(asset_path("demo/palate.json").read_bytes())
+    if answers(case).get("outline") != demo["outline"]:
+        return ""
+    return "\n".join(
+        ["In this demo:", *(f"• {one['description']}: {one['mm']} mm" for one in demo["lengths"])]
+    )
+
+
 class SizePanel(Panel):
     tool = LengthTool
 
     def build(self) -> None:
         self.result, self._single, self.prompt = label(), label(role="caution"), label(role="hint")
+        self.demo_lengths = label(role="hint")
         self.entries: list[QLineEdit] = []
         self._rows = column(spacing=4)
         self.apply = button("Set the size", self._apply, "primary")
@@ -45,7 +59,13 @@ class SizePanel(Panel):
         )
         self.setLayout(
             column(
-                self.result, self._single, self.prompt, self._rows, self.apply, row(self.from_scan, STRETCH)
+                self.result,
+                self._single,
+                self.prompt,
+                self.demo_lengths,
+                self._rows,
+                self.apply,
+                row(self.from_scan, STRETCH),
             )
         )
         watch(self._show_scale, self.state.scene)
@@ -59,6 +79,7 @@ class SizePanel(Panel):
     def _show_scale(self) -> None:
         scale = self.state.case.scale if self.state.case else None
         self.result.setText(describe_scale(scale) if scale else "A video has no scale.")
+        show_text(self.demo_lengths, _demo_lengths(self.state.case) if self.state.case and not scale else "")
         unchecked = scale and len(scale.lengths) == 1
         show_text(self._single, "One length cannot be cross-checked. Two are safer." if unchecked else "")
 
@@ -84,7 +105,8 @@ class SizePanel(Panel):
 
     def _add_row(self) -> None:
         name = f"Length {length_letter(len(self.entries))}"
-        entry = QLineEdit(accessibleName=name, placeholderText="measured")
+        entry = QLineEdit(placeholderText="measured")
+        entry.setAccessibleName(name)
         entry.setValidator(QRegularExpressionValidator(r"[0-9]{1,3}([.,][0-9]{0,2})?", entry))
         entry.textChanged.connect(self._show_readiness)
         entry.returnPressed.connect(self.apply.click)

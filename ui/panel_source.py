@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QProgressBar, QWidget
@@ -13,7 +12,7 @@ from .dialogs import choose_file, choose_folder
 from .observable import watch
 from .panel import Panel
 from .sources import ScanSource, answers, filming
-from .state import Marks
+from .state import Marks, Method
 from .widgets import STRETCH, Choice, Dropdown, button, column, field, frame, label, row, show_text
 
 CLEFTS = {
@@ -27,9 +26,8 @@ CLEFTS = {
 
 class _SourcePanel(Panel):
     def lay_out(self, questions: QWidget, start_text: str, start: Callable[[], None]) -> None:
-        self.label_edit = QLineEdit(
-            maxLength=80, toolTip="Shown in the title and in the names of exported files"
-        )
+        self.label_edit = QLineEdit(maxLength=80)
+        self.label_edit.setToolTip("Shown in the title and in the names of exported files")
         self._place = label(role="hint", wrap=False)
         self._place.setFixedWidth(190)
         self.change_place = button("Change…", self._choose_place, "link")
@@ -154,7 +152,7 @@ class VideoPanel(_SourcePanel):
         )
         self.mirror.changed.connect(self.show_form)
         self.cleft = Dropdown(CLEFTS)
-        self.method = Choice({"clicks": "Click on it", "outline": "Draw an outline"}, row)
+        self.method: Choice[Method] = Choice({"clicks": "Click on it", "outline": "Draw an outline"}, row)
         self.method.changed.connect(lambda: self.state.marks.set(Marks(self.method.chosen or "clicks")))
         self._download = label(role="hint")
         self.clear = button(
@@ -224,7 +222,7 @@ class VideoPanel(_SourcePanel):
             earlier = answers(case)
             self.mirror.choose(earlier.get("mirror"))
             self.cleft.choose(earlier.get("cleft"))
-            method: Literal["clicks", "outline"] = "outline" if earlier.get("outline") else "clicks"
+            method: Method = "outline" if earlier.get("outline") else "clicks"
             self.state.marks.set(Marks(method, tuple(map(tuple, earlier.get(method, ())))))
             self.show_form()
 

@@ -53,5 +53,6 @@ class Preferences:
     def unused_folder(self, label: str) -> Path:
         """A new folder for each case, so that two patients with one label are never mixed."""
         name = re.sub(r"[^\w\- ]+", " ", label).strip()[:60].strip() or "Case"
+        name = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)$", r"Case \1", name)  # Devices, on Windows.
         candidates = (self.home / (name if n == 1 else f"{name} ({n})") for n in count(1))
         return next(folder for folder in candidates if not folder.exists())

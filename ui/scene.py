@@ -12,7 +12,7 @@ from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkPolyDataNormals, vtkQuadricClustering
 
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import face_areas
+from toothstudio.geometry.pieces import area_vectors, face_areas
 
 from .documents import Document
 from .state import Jaw
@@ -93,18 +93,26 @@ def build_scene(document: Document, check: Callable[[], None]) -> Scene:
 
 
 def _surface(name: str, mesh: Mesh, cell: float) -> Surface:
-    shape = pv.PolyData.from_regular_faces(mesh.vertices.astype(np.float32), mesh.faces, deep=True)
+    shape = _polydata(mesh.vertices, mesh.faces)
     full = _filtered(vtkPolyDataNormals(splitting=False, consistency=False), shape)
     light, nearest = full, np.arange(len(mesh.vertices))
     if cell:
         clustering = vtkQuadricClustering(use_input_points=True, auto_adjust_number_of_divisions=False)
         clustering.SetDivisionSpacing(cell, cell, cell)
         if (coarse := _filtered(clustering, shape)).n_points:
-            light, nearest = coarse, KDTree(mesh.vertices, balanced_tree=False).query(coarse.points)[1]
-            light.point_data.active_normals = full.point_data["Normals"][nearest]
+            nearest = KDTree(mesh.vertices, balanced_tree=False).query(coarse.points)[1]
+            normals, faces = full.point_data["Normals"][nearest], coarse.regular_faces
+            # Clustering turns a few triangles over, and those would be drawn dark.
+            over = np.vecdot(area_vectors(Mesh(coarse.points, faces)), normals[faces[:, 0]]) < 0
+            light = _polydata(coarse.points, np.where(over[:, None], faces[:, ::-1], faces))
+            light.point_data.active_normals = normals
     locator = vtkStaticCellLocator(data_set=shape)
     locator.BuildLocator()
     return Surface(name, mesh, mesh.bounds, full, light, nearest, locator)
+
+
+def _polydata(vertices: Any, faces: np.ndarray) -> pv.PolyData:
+    return pv.PolyData.from_regular_faces(vertices.astype(np.float32), faces, deep=True)
 
 
 def _filtered(algorithm: Any, shape: pv.PolyData) -> pv.PolyData:

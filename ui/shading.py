@@ -59,14 +59,18 @@ class AttributeRequest:
     title = "Colouring"
 
     def answer(self, scene: Scene, check: Check) -> Shading:
+        values = {name: surface.mesh.attributes[self.name] for name, surface in scene.surfaces.items()}
         if self.name == "origin":
-            colours = np.array([_FAIR, _SURE, _DOUBTFUL])
-            ticks = ("scanned", "seen", "filled in")
-            legend = Legend("Where the surface came from", colours, -0.5, 2.5, ticks, categories=True)
+            first = int(all(origin.all() for origin in values.values()))  # A video alone has nothing scanned.
+            colours, ticks = (
+                np.array([_FAIR, _SURE, _DOUBTFUL])[first:],
+                ("scanned", "seen", "filled in")[first:],
+            )
+            legend = Legend("Where the surface came from", colours, first - 0.5, 2.5, ticks, categories=True)
         else:
             colours = np.concatenate([np.linspace(_DOUBTFUL, _FAIR, 64), np.linspace(_FAIR, _SURE, 64)])
             legend = Legend("Confidence", colours, 0, 1, ("low", "high"))
-        return Shading({name: s.mesh.attributes[self.name] for name, s in scene.surfaces.items()}, legend)
+        return Shading(values, legend)
 
 
 @dataclass(frozen=True)

@@ -100,11 +100,9 @@ class SliceViews(QWidget):
         super().__init__()
         self._state, self._tasks = state, tasks
         self.views = [SliceView(state, plane) for plane in PLANES]
-        self.level, self.window_width = (
-            QSlider(Qt.Orientation.Horizontal, maximum=_SLIDER_STEPS) for _ in "lw"
-        )
-        self.window_width.setMinimum(1)
+        self.level, self.window_width = QSlider(Qt.Orientation.Horizontal), QSlider(Qt.Orientation.Horizontal)
         for slider in (self.level, self.window_width):
+            slider.setRange(1, _SLIDER_STEPS)
             slider.valueChanged.connect(self._set_window)
         self.whole = QCheckBox("Whole scan")
         self.whole.toggled.connect(state.whole_scan.set)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # These load VTK and SciPy, which the start page does without
 
 Workflow = Literal["teeth", "palate", "mesh"]
 Content = Literal["case", "scan", "video", "mesh"]
+Method = Literal["clicks", "outline"]
 Jaw = Literal["upper", "lower"]
 
 
@@ -59,7 +60,7 @@ class Notice:
 class Marks:
     """Where the palate is, in pixels of the video's first usable frame."""
 
-    method: Literal["clicks", "outline"] = "clicks"
+    method: Method = "clicks"
     points: tuple[tuple[float, float], ...] = ()
 
     @property

@@ -35,11 +35,16 @@ class LengthTool(StateTool):
             self._state.picked.set((*self._state.picked.get(), as_point(met[1])))
 
     def paint(self, painter: QPainter) -> None:
-        ends = self._viewport.project(np.reshape(self._state.picked.get(), (-1, 3)))
-        for index, (start, end) in enumerate(zip(ends[::2], ends[1::2], strict=False)):
+        points, case = np.array(self._state.picked.get()), self._state.case
+        tags = [length_letter(index) for index in range(len(points) // 2)]
+        if not len(points) and case and (scale := case.scale):
+            points = np.array([(length.start, length.end) for length in scale.lengths]) * scale.mm_per_unit
+            tags = [f"{length.mm:g} mm" for length in scale.lengths]
+        ends = self._viewport.project(points.reshape(-1, 3))
+        for tag, start, end in zip(tags, ends[::2], ends[1::2], strict=False):
             painter.setPen(QPen(colour("accent"), 2))
             painter.drawLine(start, end)
-            draw_tag(painter, (start + end) / 2, length_letter(index), colour("on_accent"), colour("accent"))
+            draw_tag(painter, start * 0.6 + end * 0.4, tag, colour("on_accent"), colour("accent"))
         for end in ends:
             draw_dot(painter, end)
 

@@ -1,0 +1,75 @@
+"""Both jobs in the real window, from the demo files through the real pipelines to exported meshes."""
+
+import json
+
+import numpy as np
+import psutil
+import pytest
+import trimesh
+from toothstudio.ui.state import Step
+
+from toothstudio.jobs.compare import compare_meshes
+from toothstudio.jobs.demo import demo_input
+from toothstudio.resources import asset_path
+from toothstudio.training.cleft import demo_cleft
+
+pytest_plugins = ["window_driver"]
+
+
+def cancel_and_reopen(user):
+    """Stop the job once its first stage is saved, and come back to it from the start page."""
+    user.press(user.panel.cancel)
+    assert not psutil.Process().children()
+    assert not user.state.case.finished
+    user.press(user.window.header.close_case)
+    user.press(user.window.start_page.recent[0])
+
+
+def test_from_a_scan_to_exported_teeth(user, tmp_path):
+    truth = json.loads(asset_path("demo/teeth.json").read_bytes())
+    user.browse(user.window.start_page.scan_file, demo_input("teeth"))
+    user.type(user.panel.label_edit, "Implant 36")
+    user.click(user.panel.start)
+    user.midway(lambda: user.workspace.slices.views[0].slice)
+    assert user.state.progress.get(), "slices appear while the teeth are still being found"
+    cancel_and_reopen(user)
+    assert user.panel.start.text() == "Resume"
+    user.press(user.panel.start)
+    assert user.state.step.get() == Step.TEETH, user.notice
+
+    user.go(Step.EXPORT)
+    user.browse(user.panel.export, tmp_path)
+    teeth = {
+        path.stem.split("-", 1)[1]: trimesh.load_mesh(path) for path in tmp_path.glob("Implant 36-*.stl")
+    }
+    assert all(tooth.is_watertight for tooth in teeth.values())
+    right = [
+        name
+        for name in truth.keys() & teeth.keys()
+        if np.linalg.norm(teeth[name].center_mass - truth[name]["centre"]) < 1.5
+        and teeth[name].volume == pytest.approx(truth[name]["volume_mm3"], rel=0.25)
+    ]
+    assert len(right) >= 0.9 * max(len(truth), len(teeth))
+
+
+def test_from_a_video_to_an_exported_palate(user, tmp_path):
+    user.drop(demo_input("palate"))
+    user.describe_demo_video()
+    user.click(user.panel.start)
+    user.midway(lambda: user.state.case)
+    cancel_and_reopen(user)
+    user.browse(user.panel.again, demo_input("palate"))
+    assert user.panel.start.text() == "Resume"
+    user.press(user.panel.start)
+    assert user.state.step.get() == Step.SURFACE, user.notice
+
+    user.press(user.workspace.steps.next)
+    user.mark_demo_lengths()
+    user.press(user.panel.apply)
+    user.go(Step.EXPORT)
+    user.browse(user.panel.export, tmp_path)
+    # Alignment is rigid, so this fails for a wrong size or a mirror image too.
+    error = compare_meshes(demo_cleft().palate, tmp_path / "Case 1-palate.stl")
+    print(error.summary())
+    assert error.overlap > 0.6
+    assert error.mean_mm < 0.4
