@@ -73,6 +73,11 @@ def test_slices_are_linked_and_take_a_level_and_window(user, tmp_path):
     user.settle()
     assert not axial.slice.outlines
 
+    user.select(user.workspace.slices.zoom, "One tooth")
+    choose_tooth(user, "26")
+    np.testing.assert_allclose(axial.slice.extent.mean(0), CENTRES["26"][:2], atol=0.3)
+    assert np.ptp(axial.slice.extent, axis=0).min() < 20
+
     def brightness():
         return np.frombuffer(coronal.image.constBits(), np.uint8).mean()
 

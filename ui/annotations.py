@@ -1,7 +1,9 @@
 """What is written over the 3D view: tooth numbers, the patient's sides, and the legend."""
 
+from itertools import product
+
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
 from toothstudio.geometry.colouring import NO_VALUE_COLOUR
@@ -14,6 +16,8 @@ from .widgets import draw_sides, draw_tag
 
 _LPS_LETTERS = ("RL", "AP", "IS")
 _LEGEND_WIDTH = 260
+_SIDE_MM = 2.5
+_TAG_PIXELS = 20
 
 
 class Annotations:
@@ -23,14 +27,17 @@ class Annotations:
 
     def numbers(self) -> dict[str, QPointF]:
         """Where each tooth that is in sight gets its number."""
-        box = self._state.box.get()
-        places = {}
-        for surface in self._viewport.actors.visible:
-            if box and (np.clip(surface.centre, *box) != surface.centre).any():
+        box, viewport = self._state.box.get(), self._viewport
+        places: dict[str, QPointF] = {}
+        # A tooth whose middle is hidden may still show one side.
+        for sideways, surface in product((0, -_SIDE_MM, _SIDE_MM), viewport.actors.visible):
+            point = surface.centre + sideways * viewport.axes[0]
+            if surface.name in places or (box and (np.clip(point, *box) != point).any()):
                 continue
-            seen = self._viewport.first_met(surface.centre)
-            if surface.name == self._state.selected.get() or not seen or seen[0] is surface:
-                places[surface.name] = self._viewport.project(surface.centre[None])[0]
+            seen, place = viewport.first_met(point), viewport.project(point[None])[0]
+            free = all(QLineF(place, other).length() > _TAG_PIXELS for other in places.values())
+            if surface.name == self._state.selected.get() or (free and seen and seen[0] is surface):
+                places[surface.name] = place
         return places
 
     def _paint_teeth(self, painter: QPainter) -> None:

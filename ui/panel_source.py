@@ -183,7 +183,7 @@ class VideoPanel(_SourcePanel):
         )
         self._saved = frame(column(self.summary, self.again, row(photos, STRETCH)))
         self.lay_out(frame(column(self._questions, self._saved)), "Build the surface", self._start)
-        watch(self._recall_answers, self.state.source)
+        watch(self._recall_answers, self.state.source, self.state.scene)
 
     def reset(self) -> None:
         super().reset()
@@ -218,7 +218,7 @@ class VideoPanel(_SourcePanel):
 
     def _recall_answers(self) -> None:
         """With the same answers as before, a job goes on where it stopped."""
-        if (case := self.state.case) and self.state.source.get():
+        if (case := self.state.case) and self.state.source.get() and not self.state.marks.get().points:
             earlier = answers(case)
             self.mirror.choose(earlier.get("mirror"))
             self.cleft.choose(earlier.get("cleft"))

@@ -9,7 +9,7 @@ from toothstudio.case.folder import Case, is_case, read_case
 from toothstudio.case.record import Kind
 from toothstudio.errors import CancelledError
 from toothstudio.io.meshes import Unit
-from toothstudio.jobs.demo import run_demo
+from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.jobs.edits import open_case
 from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
 from toothstudio.jobs.teeth import segment_teeth
@@ -23,6 +23,12 @@ from .state import STEPS, Content, Notice, State, Step
 from .tasks import Task, Tasks, plain_message
 
 Failed = Callable[[Exception], object]
+Opened = Scene | ScanSource | VideoSource
+
+
+def _read(task: Task, path: Path, content: Content | None = None, unit: Unit | None = None) -> Opened:
+    found = read_source(path, content, unit)
+    return found if isinstance(found, ScanSource | VideoSource) else build_scene(found, task.check)
 
 
 class Session:
@@ -40,29 +46,21 @@ class Session:
         failed: Failed | None = None,
     ) -> None:
         """What is open stays so if `path` turns out to be unreadable."""
-
-        def read(task: Task) -> Scene | ScanSource | VideoSource:
-            found = read_source(path, content, unit)
-            return found if isinstance(found, ScanSource | VideoSource) else build_scene(found, task.check)
-
         if self.state.workflow.get() and self.state.changing:
             self.state.notice.set(
                 Notice("Wait for the current step to finish, or cancel it, before opening another file.")
             )
         else:
-            self._start("Opening", read, self._begin, failed)
+            self._start("Opening", lambda task: _read(task, path, content, unit), self._begin, failed)
 
     def open_demo(self, kind: Kind, folder: Path) -> None:
-        def read(task: Task) -> Scene | None:
-            case = open_case(folder) if is_case(folder) else None
-            return build_scene(CaseDocument(case), task.check) if case and case.finished else None
+        def read(task: Task) -> Opened:
+            finished = is_case(folder) and read_case(folder).finished
+            return _read(task, folder if finished else demo_input(kind))
 
-        def show(scene: Scene | None) -> None:
-            if scene:
-                self._begin(scene)
-            else:
-                self.close()
-                self.state.workflow.set(kind)
+        def show(found: Opened) -> None:
+            self._begin(found)
+            if not isinstance(found, Scene):
                 self._process(folder, partial(run_demo, kind, folder))
 
         self._start("Opening", read, show)
@@ -132,7 +130,7 @@ class Session:
         self.state.notice.reset()
         self.tasks.run("case", title, work, done, failed)
 
-    def _begin(self, found: Scene | ScanSource | VideoSource) -> None:
+    def _begin(self, found: Opened) -> None:
         self.close()
         if isinstance(found, Scene):
             self.state.workflow.set(found.document.workflow)
@@ -182,6 +180,7 @@ class Session:
 
         def done(scene: Scene) -> None:
             self.state.source.reset()
+            self.state.marks.reset()
             self.state.progress.reset()
             self._arrive(scene)
 
@@ -200,8 +199,6 @@ class Session:
         def show(scene: Scene | None) -> None:
             if scene:
                 self._show(scene)
-            elif not self.state.source.get():
-                self.close()
             if isinstance(reason, CancelledError):
                 self.state.notice.set(
                     Notice("Cancelled." + " Finished steps are kept." * bool(scene), "plain")

@@ -1,20 +1,22 @@
 """Three linked slices of the scan, with the outlines of the teeth."""
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPen, QWheelEvent
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QSlider, QWidget
+from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 
 from .observable import watch
 from .picture_view import PictureView
 from .scene import short_name
 from .slicing import PLANES, Plane, Slice, cut
-from .state import State, as_point
+from .state import SliceField, State, as_point
 from .tasks import Tasks
 from .theme import colour, tooth_colour
-from .widgets import column, draw_sides, draw_tag, field, frame, row
+from .widgets import STRETCH, Dropdown, column, draw_sides, draw_tag, field, frame, row
 
-_MARGIN_MM = 10
+_FIELDS: dict[SliceField, str] = {"tooth": "One tooth", "arches": "All teeth", "scan": "Whole scan"}
+_BOTH_WAYS = np.array([[-1], [1]])
+_TOOTH_MARGIN_MM, _ARCH_MARGIN_MM = 4, 10
 _SLIDER_STEPS = 200
 
 
@@ -51,7 +53,7 @@ class SliceView(PictureView):
         selected, area = self._state.selected.get(), QRectF(self.rect())
         painter.setTransform(self.to_widget)
         for name, lines in self._outlines.items():
-            pen = QPen(tooth_colour(name), 2.6 if name == selected else 1.3)
+            pen = QPen(tooth_colour(name), (2.4 if name == selected else 1.2) * self.devicePixelRatioF())
             pen.setCosmetic(True)
             painter.setPen(pen)
             painter.drawLines(lines)
@@ -104,19 +106,25 @@ class SliceViews(QWidget):
         for slider in (self.level, self.window_width):
             slider.setRange(1, _SLIDER_STEPS)
             slider.valueChanged.connect(self._set_window)
-        self.whole = QCheckBox("Whole scan")
-        self.whole.toggled.connect(state.whole_scan.set)
-        sliders = column(field("Level", self.level), field("Window", self.window_width), spacing=2)
-        controls = row(sliders, self.whole, spacing=12, margin=(10, 6))
+        self.zoom = Dropdown(_FIELDS)
+        self.zoom.setFixedWidth(116)
+        self.zoom.setToolTip("How much the slices show")
+        self.zoom.activated.connect(lambda: state.slice_field.set(self.zoom.chosen))
+        sliders = frame(column(field("Level", self.level), field("Window", self.window_width), spacing=2))
+        sliders.setMaximumWidth(300)
+        controls = row(sliders, STRETCH, self.zoom, margin=(10, 6))
+        controls.setStretch(0, 20)
         self._grid = QGridLayout()
         self._grid.setSpacing(2)
         self.setLayout(column(self._grid, frame(controls, "panel"), spacing=0))
         self._had_teeth = False
+        for view in self.views:
+            view.installEventFilter(self)
         watch(self._show_scan, state.scan)
         watch(self._show_scene, state.scene)
         watch(self._show_window, state.grey_window)
-        watch(self._cut, state.cursor, state.whole_scan)
-        watch(lambda: self.whole.setChecked(state.whole_scan.get()), state.whole_scan)
+        watch(self._cut, state.cursor, state.slice_field, state.selected)
+        watch(lambda: self.zoom.choose(state.slice_field.get()), state.slice_field)
 
     def _show_scan(self) -> None:
         for view in self.views:
@@ -134,7 +142,7 @@ class SliceViews(QWidget):
             side = max(scene.surfaces.values(), key=lambda surface: np.prod(np.ptp(surface.bounds, axis=0)))
             self._state.cursor.set(as_point(side.centre))
         self._had_teeth = has_teeth
-        self.whole.setVisible(has_teeth)
+        self.zoom.setVisible(has_teeth)
         # A column beside the 3D view; without one, a large axial slice and two smaller.
         cells = (
             [(0, 0, 1, 2), (1, 0, 1, 2), (2, 0, 1, 2)]
@@ -149,22 +157,32 @@ class SliceViews(QWidget):
         scan, scene, cursor = self._state.scan.get(), self._state.scene.get(), self._state.cursor.get()
         if not scan or not scene:
             return
-        box = scan.volume.bounds
-        if scene.surfaces and not self._state.whole_scan.get():
-            box = scene.bounds + np.array([[-_MARGIN_MM], [_MARGIN_MM]])
+        extent, tooth = self._state.slice_field.get(), scene.surfaces.get(self._state.selected.get() or "")
+        if extent == "scan" or not scene.surfaces:
+            box = scan.volume.bounds
+        elif extent == "tooth" and tooth:
+            box = tooth.centre + _BOTH_WAYS * (np.ptp(tooth.bounds, axis=0).max() / 2 + _TOOTH_MARGIN_MM)
+        else:
+            box = scene.bounds + _BOTH_WAYS * _ARCH_MARGIN_MM
 
         def show(slices: list[Slice]) -> None:
             for view, found in zip(self.views, slices, strict=True):
                 view.show_slice(found)
 
         surfaces = list(scene.surfaces.values())
+        aspects = {view.plane: view.width() / view.height() for view in self.views}
         self._tasks.run(
             "slices",
             "",
-            lambda _: [cut(scan, plane, cursor, box, surfaces) for plane in PLANES],
+            lambda _: [cut(scan, plane, cursor, box, aspect, surfaces) for plane, aspect in aspects.items()],
             show,
             interrupt=False,
         )
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._cut()
+        return False
 
     def _set_window(self) -> None:
         if scan := self._state.scan.get():

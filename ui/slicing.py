@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import affine_transform
-from trimesh import Trimesh
-from trimesh.intersections import mesh_plane
 
 from toothstudio.case.folder import SCAN_FILE, Case
 from toothstudio.case.record import Point
+from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.volumes import read_nifti
 
 from .scene import Surface
 
-_MOST_PIXELS = 512
+_MOST_PIXELS = 640
 
 
 @dataclass(frozen=True)
@@ -74,10 +73,14 @@ def load_scan(case: Case) -> ScanImage:
     return ScanImage(volume, float(darkest), float(brightest if brightest > darkest else darkest + 1))
 
 
-def cut(scan: ScanImage, plane: Plane, at: Point, field: np.ndarray, surfaces: Iterable[Surface]) -> Slice:
-    """The plane through `at`, within the box `field`."""
+def cut(
+    scan: ScanImage, plane: Plane, at: Point, field: np.ndarray, aspect: float, surfaces: Iterable[Surface]
+) -> Slice:
+    """The plane through `at`, showing the box `field` in a picture `aspect` times as wide as it is high."""
     depth = at[plane.through]
-    first, last = np.sort(plane.flatten(field), axis=0)
+    corners = plane.flatten(field)
+    half = np.array([aspect, 1]) * (np.ptp(corners, axis=0) / (aspect, 1)).max() / 2
+    first, last = corners.mean(0) - half, corners.mean(0) + half
     pixel = max(scan.volume.spacing.min(), (last - first).max() / _MOST_PIXELS)
     columns, rows = np.round((last - first) / pixel).astype(int) + 1
 
@@ -98,13 +101,18 @@ def cut(scan: ScanImage, plane: Plane, at: Point, field: np.ndarray, surfaces: I
         cval=np.nan,
     )[..., 0]
 
-    outlines = {}
-    normal = np.eye(3)[plane.through]
-    for surface in surfaces:
-        if surface.bounds[0, plane.through] < depth < surface.bounds[1, plane.through]:
-            shape = Trimesh(surface.mesh.vertices, surface.mesh.faces, process=False)
-            heights = surface.mesh.vertices[:, plane.through] - depth
-            outlines[surface.name] = plane.flatten(
-                mesh_plane(shape, normal, normal * depth, cached_dots=heights)
-            )
+    outlines = {
+        surface.name: plane.flatten(_segments(surface.mesh, plane.through, depth))
+        for surface in surfaces
+        if surface.bounds[0, plane.through] < depth < surface.bounds[1, plane.through]
+    }
     return Slice(grey, first + pixel * np.array([(-0.5, -0.5), (columns - 0.5, rows - 0.5)]), outlines)
+
+
+def _segments(mesh: Mesh, axis: int, depth: float) -> np.ndarray:
+    """A line for each face that the plane crosses. trimesh has this, but takes half a second to load."""
+    above = (mesh.vertices[:, axis] > depth)[mesh.faces]
+    face, corner = np.nonzero(above != np.roll(above, -1, axis=1))
+    start, end = mesh.vertices[mesh.faces[face, corner]], mesh.vertices[mesh.faces[face, (corner + 1) % 3]]
+    share = (depth - start[:, axis]) / (end[:, axis] - start[:, axis])
+    return (start + share[:, None] * (end - start)).reshape(-1, 2, 3)

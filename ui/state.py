@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # These load VTK and SciPy, which the start page does without
 Workflow = Literal["teeth", "palate", "mesh"]
 Content = Literal["case", "scan", "video", "mesh"]
 Method = Literal["clicks", "outline"]
+SliceField = Literal["tooth", "arches", "scan"]
 Jaw = Literal["upper", "lower"]
 
 
@@ -90,7 +91,7 @@ class State:
         """Where the three slices cross."""
         self.grey_window: Value[tuple[float, float]] = Value((0.0, 1.0))
         """Level and width, in the scan's grey values."""
-        self.whole_scan = Value(False)
+        self.slice_field: Value[SliceField] = Value("arches")
 
         self.request: Value[Request | None] = Value(None)
         self.shading: Value[Shading | None] = Value(None)

@@ -52,6 +52,7 @@ class Tasks:
     def __init__(self, state: State, post: Post) -> None:
         self._state, self._post = state, post
         self._lanes: dict[str, _Lane] = {}
+        self._closed = False
 
     @property
     def idle(self) -> bool:
@@ -71,6 +72,8 @@ class Tasks:
 
         Without `interrupt`, work that has begun still delivers, so that a drag sees results as it goes.
         """
+        if self._closed:  # A closing window still gets events.
+            return
         lane = self._lanes.setdefault(name, _Lane(name))
         self._drop(lane, interrupt)
         task = Task(self._post)
@@ -104,6 +107,7 @@ class Tasks:
     def close(self) -> None:
         """Cancel everything, and wait until no thread or worker process is left."""
         self.cancel(*self._lanes)
+        self._closed = True
         for lane in self._lanes.values():
             lane.thread.shutdown()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -128,6 +128,9 @@ class Dropdown(QComboBox, Generic[T]):
     @property
     def chosen(self) -> T:
         return self._values[self.currentIndex()]
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # Scrolling the panel must not change an answer unnoticed.
 
     def choose(self, value: T) -> None:
         self.setCurrentIndex(self._values.index(value))
