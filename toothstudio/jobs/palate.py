@@ -50,8 +50,9 @@ def reconstruct_palate(
     """Make or resume a case that holds the palate's surface, without a size until one is set.
 
     `mirror` says whether the palate was filmed in a mirror. `clicks` are points on the palate in
-    `first_usable_frame(video)`; without any, it is what fills the middle. An `outline` round the palate in that
-    frame takes the place of clicks and needs no SAM. `prior=False` is for surfaces that are not a palate.
+    `first_usable_frame(video)`; without any, it is what fills the middle. An `outline` round the palate in
+    that frame takes the place of clicks and needs no SAM. `prior=False` is for surfaces that are not a
+    palate: the mask is then not widened to span a cleft, and a flat result is not refused.
     """
     source = Path(video).absolute()
     if not isinstance(mirror, bool | np.bool_):

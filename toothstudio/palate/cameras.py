@@ -5,36 +5,60 @@ from dataclasses import replace
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.palate.advice import TOO_FEW_FRAMES, film_again
+from toothstudio.palate.advice import TOO_LITTLE_PARALLAX, film_again
 from toothstudio.palate.colmap import adjusted, first_solution, write_sparse
 from toothstudio.palate.flow import holds, refined
 from toothstudio.palate.keyframes import Film, Keyframe, read_keyframes
 from toothstudio.palate.parallel import in_parallel
-from toothstudio.palate.scene import Scene, first_depth, neighbours, spread_views, thinned, unit, views_of
-from toothstudio.palate.soundness import parallax_degrees, require_parallax, sound_part, turned_inside_out
+from toothstudio.palate.rejoin import rejoined
+from toothstudio.palate.scene import (
+    Scene,
+    first_depth,
+    homogeneous,
+    neighbours,
+    spread_views,
+    thinned,
+    unit,
+    views_of,
+)
+from toothstudio.palate.soundness import (
+    depth_resolution,
+    parallax_degrees,
+    require_parallax,
+    require_resolution,
+    sound_part,
+    turned_inside_out,
+)
 from toothstudio.palate.stereo import overlay, refined_depth
 from toothstudio.palate.tracks import TRACKS_FILE, best_tracks
 from toothstudio.progress import Report, portion
 
 UNITS_ACROSS = 45.0
 _FIRST_TRACKS = 700
-_ANCHORS = 4
+_ANCHORS = 3
+_MIN_CORRELATION = (0.35, 0.45)
+"""With the other views' mean, at each level. Chance gives about half of this."""
+_CLEARLY_WORSE = 1.05
 _TRACKS_EACH = 500
 
 
 def solve_cameras(context: StageContext) -> Findings:
     film, keyframes = read_keyframes(context.case)
     tracks = np.load(context.case.stage_folder("tracks") / TRACKS_FILE)
-    if len(tracks) < 50:
-        raise film_again(TOO_FEW_FRAMES)
-    few = tracks[:: -(-len(tracks) // _FIRST_TRACKS)]
-    scene = _right_side_out(first_solution(few, film, context.draft), film)
-    context.report(0.3)
-    scene = sound_part(scene.with_tracks(tracks))
-    wide = _rematched(scene, keyframes, portion(context.report, 0.3, 0.8))
-    scene = sound_part(adjusted(scene.with_tracks(wide), film))
+    in_parallel(lambda keyframe: keyframe.texture, keyframes)
+    few = tracks[:: len(tracks) // _FIRST_TRACKS + 1]
+    scene = adjusted(first_solution(few, film, context.draft), film, pixels=1.0)
+    require_parallax(scene, degrees=1.5)  # A still phone gives nothing that could be refined.
+    sound = sound_part(scene.with_tracks(tracks)).posed
+    scene = _right_side_out(scene.with_views(sound), film)
+    context.report(0.25)
+    scene = rejoined(scene.with_tracks(tracks), tracks, keyframes, film)
+    for level, start, end in ((1, 0.3, 0.5), (0, 0.55, 0.9)):
+        wide = _rematched(scene, keyframes, level, portion(context.report, start, end))
+        scene = sound_part(adjusted(scene.with_tracks(wide), film))
     scene = _upright(adjusted(scene, film))
     require_parallax(scene)
+    require_resolution(scene)
     scene.save(context.output)
     write_sparse(scene, film, context.draft / "sparse")
     return {
@@ -42,6 +66,7 @@ def solve_cameras(context: StageContext) -> Findings:
         "points": len(scene.points),
         "focal_pixels": round(float(scene.lens[0, 0] * film.full_size[0] / film.size[0]), 1),
         "error_pixels": round(float(np.nanmedian(scene.errors())), 3),
+        "depth_resolution": round(depth_resolution(scene), 3),
         "parallax_degrees": round(parallax_degrees(scene), 1),
     }
 
@@ -50,30 +75,31 @@ def _right_side_out(scene: Scene, film: Film) -> Scene:
     """Of a scene and its reversed relief, the one that explains the tracks better."""
     candidates = [adjusted(each, film, pixels=1.0) for each in (scene, turned_inside_out(scene))]
     misfits = [np.nanmean(np.log1p(each.errors() ** 2)) for each in candidates]
+    # The adjustment may turn one into the other. If both stand and fit alike, left cannot be told from right.
+    linear = np.linalg.lstsq(homogeneous(candidates[0].points), candidates[1].points, rcond=None)[0][:3]
+    if np.linalg.det(linear) <= 0 and max(misfits) < _CLEARLY_WORSE * min(misfits):
+        raise film_again(TOO_LITTLE_PARALLAX)
     return candidates[int(np.argmin(misfits))]
 
 
-def _rematched(scene: Scene, keyframes: list[Keyframe], report: Report) -> np.ndarray:
+def _rematched(scene: Scene, keyframes: list[Keyframe], level: int, report: Report) -> np.ndarray:
     """Tracks through all views within reach, however far apart in time, guided by the scene so far.
 
     They close the loop that the phone made, and their wide angles fix the lens and the depth of the relief.
     """
     views = views_of(scene, keyframes)
-    in_parallel(lambda view: view.keyframe.texture, list(views.values()))
 
     def tracks_from(anchor: int) -> np.ndarray:
-        own, matches = views[anchor], {}
-        near = neighbours(scene, anchor)
-        depth, _, _ = refined_depth(
-            own, [views[n] for n in thinned(near, 16)], first_depth(scene, own, anchor), (1, 1, 1, 1)
-        )
-        laid = overlay(own, [views[number] for number in near], depth, 0)
+        own, near, matches = views[anchor], neighbours(scene, anchor), {}
+        few = [views[number] for number in thinned(near, 16)]
+        depth, _ = refined_depth(own, few, first_depth(scene, own, anchor), (1, 1, 1))
+        laid = overlay(own, [views[number] for number in near], depth, level)
         for place, number in enumerate(near):
-            match, correlation = refined(
-                {0: laid.without(place)}, keyframes[number], laid.matches[place], (0, 0, 0)
-            )
-            if holds(own.keyframe, correlation):
-                matches[number] = match, correlation * (laid.exposure[place] > 0.5)
+            target = {level: laid.without(place)}
+            match, correlation = refined(target, keyframes[number], laid.matches[place], (level, level))
+            margin = (correlation - _MIN_CORRELATION[level]) * (laid.exposure[place] > 0.5)
+            if holds(own.keyframe, margin > 0):
+                matches[number] = match, margin
         return best_tracks(keyframes, anchor, matches, _TRACKS_EACH)
 
     return np.concatenate(in_parallel(tracks_from, spread_views(scene, _ANCHORS), report))

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pycolmap
 
-from toothstudio.palate.advice import TOO_LITTLE_PARALLAX, film_again
+from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_LITTLE_PARALLAX, film_again
 from toothstudio.palate.keyframes import Film
 from toothstudio.palate.scene import Scene
 
@@ -57,6 +57,8 @@ def first_solution(tracks: np.ndarray, film: Film, scratch: Path) -> Scene:
 
 def adjusted(scene: Scene, film: Film, iterations: int = 25, pixels: float = 0.5) -> Scene:
     """After bundle adjustment, in which errors well above `pixels` count for little."""
+    if len(scene.points) < _MIN_SHARED:
+        raise film_again(TOO_FEW_FRAMES)
     model = _model(scene, film.size, film)
     options = pycolmap.BundleAdjustmentOptions(print_summary=False)
     options.ceres.loss_function_type = pycolmap.LossFunctionType.CAUCHY
@@ -71,6 +73,21 @@ def adjusted(scene: Scene, film: Film, iterations: int = 25, pixels: float = 0.5
     pycolmap.create_default_bundle_adjuster(options, config, model).solve()
     points = np.array([model.point3D(number + 1).xyz for number in range(len(scene.points))])
     return Scene(*_cameras_of(model, len(scene.poses)), points, scene.tracks)
+
+
+def located(
+    scene: Scene, film: Film, points: np.ndarray, pixels: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pose from which most of the points appear at these pixels, and which of them do."""
+    options = pycolmap.AbsolutePoseEstimationOptions()
+    options.ransac = pycolmap.RANSACOptions(
+        max_error=tolerance, min_num_trials=50, max_num_trials=300, random_seed=0
+    )
+    camera = _camera(scene.lens[0, 0], film.size)
+    answer = pycolmap.estimate_and_refine_absolute_pose(pixels + _CORNER, points, camera, options)
+    if answer is None:
+        return np.full((3, 4), np.nan), np.zeros(len(points), bool)
+    return answer["cam_from_world"].matrix(), answer["inlier_mask"]
 
 
 def write_sparse(scene: Scene, film: Film, folder: Path) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.palate.flow import STRIDE, sample
+from toothstudio.palate.advice import film_again
+from toothstudio.palate.flow import sample
 from toothstudio.palate.keyframes import read_keyframes
 from toothstudio.palate.parallel import in_parallel
 from toothstudio.palate.scene import (
@@ -18,15 +19,19 @@ from toothstudio.palate.scene import (
     unit,
     views_of,
 )
-from toothstudio.palate.stereo import refined_depth
-from toothstudio.palate.texture import eroded, shrink
+from toothstudio.palate.stereo import refined_depth, swept_depth
+from toothstudio.palate.texture import STRIDE
 from toothstudio.progress import portion
 
 CLOUD_FILE = "points.npz"
 _REFERENCES = 10
 _VIEWS_EACH = 30
-_STEPS = (1, 1, 1, 1, 1, 0, 0, 0)
-_MIN_AGREEMENT = 0.05
+_STEPS = (1, 1, 1, 1, 0, 0, 0)
+_AGREEMENT = (0.05, 0.3)
+"""Between the views' patterns, for a depth to count at all, and in full."""
+_MIN_MEASURED = 0.5
+_FINE_DEPTH = 0.13
+"""The depth resolution that deserves full confidence."""
 _TOLERANCE = 0.35
 """How far apart two depth maps may lie and still agree, in the scene's units, which are near millimetres."""
 
@@ -49,34 +54,30 @@ def measure_depths(context: StageContext) -> Findings:
     in_parallel(lambda view: view.keyframe.texture, list(views.values()))
 
     def depth_map(number: int) -> DepthMap:
-        own = views[number]
         others = [views[other] for other in thinned(neighbours(scene, number), _VIEWS_EACH, number)]
-        depth, _, laid = refined_depth(own, others, first_depth(scene, own, number), _STEPS)
-        points, normals = own.lift(depth), own.normals(depth)
-        facing = np.maximum((normals * unit(own.centre - points)).sum(2), 0)
-        agreement = laid.agreement()
-        inside = (
-            shrink(eroded(own.keyframe.mask & (own.keyframe.image.max(2) > 40), 2).astype(np.float32), STRIDE)
-            > 0.9
-        )
-        quality = (
-            facing**2
-            * np.minimum(agreement / 0.3, 1)
-            * (inside & (agreement > _MIN_AGREEMENT) & (facing > 0.2))
-        )
-        colours = np.array(
-            [sample(view.keyframe.image, m) for view, m in zip(others, laid.matches, strict=True)]
-        )
-        return DepthMap(
-            own, *(each.astype(np.float32) for each in (points, normals, _typical(colours), quality))
-        )
+        return _depth_map(views[number], others, first_depth(scene, views[number], number))
 
     maps = in_parallel(depth_map, spread_views(scene, _REFERENCES), portion(context.report, 0.05, 0.95))
     fused = in_parallel(lambda own: _fused(own, maps), maps)
     cloud = {name: np.concatenate([part[name] for part in fused]) for name in fused[0]}
+    measured = len(cloud["points"]) / sum(int(each.view.keyframe.inner_nodes.sum()) for each in maps)
+    if measured < _MIN_MEASURED:
+        raise film_again(
+            "The views disagree about most of the surface: it moved, or the picture is too blurred."
+        )
+    cloud["confidence"] *= min(1.0, _FINE_DEPTH / context.case.findings("cameras")["depth_resolution"])
     np.savez(context.output / CLOUD_FILE, **cloud)
-    shown = sum(each.view.keyframe.mask.sum() for each in maps) / STRIDE**2
-    return {"points": len(cloud["points"]), "measured_share": round(float(len(cloud["points"]) / shown), 3)}
+    return {"points": len(cloud["points"]), "measured_share": round(measured, 3)}
+
+
+def _depth_map(own: View, views: list[View], rough: np.ndarray) -> DepthMap:
+    depth, laid = refined_depth(own, views, swept_depth(own, views[::2], rough), _STEPS)
+    points, normals = own.lift(depth).astype(np.float32), own.normals(depth).astype(np.float32)
+    facing, agreement = (normals * unit(own.centre - points)).sum(2), laid.agreement()
+    measured = own.keyframe.inner_nodes & (agreement > _AGREEMENT[0]) & (facing > 0.2)
+    quality = measured * facing**2 * np.minimum(agreement / _AGREEMENT[1], 1)
+    colours = [sample(view.keyframe.image, match) for view, match in zip(views, laid.matches, strict=True)]
+    return DepthMap(own, points, normals, _typical(np.array(colours)), quality.astype(np.float32))
 
 
 def _typical(colours: np.ndarray) -> np.ndarray:
@@ -98,11 +99,8 @@ def _fused(own: DepthMap, maps: list[DepthMap]) -> dict[str, np.ndarray]:
         # Far along the other's ray lies other tissue. In front, it hides this point; behind, it disproves it.
         along = (theirs * unit(own.points - other.view.centre)).sum(2)
         offset[along > 4 * _TOLERANCE] = 10 * _TOLERANCE
-        weights.append(
-            quality
-            * (along > -4 * _TOLERANCE)
-            * (sample(np.float32(other.quality > 0), pixels, STRIDE) > 0.99)
-        )
+        measured = sample((other.quality > 0).astype(np.float32), pixels, STRIDE) > 0.99
+        weights.append(quality * measured * (along > -4 * _TOLERANCE))
         normals.append(normal)
     votes = np.array(weights)
     shift = np.zeros_like(own.quality)
@@ -116,6 +114,6 @@ def _fused(own: DepthMap, maps: list[DepthMap]) -> dict[str, np.ndarray]:
     return {
         "points": (own.points + shift[..., None] * own.normals)[kept],
         "normals": unit(np.einsum("vij,vijc->ijc", close, np.array(normals)))[kept],
-        "colours": own.colours[kept].astype(np.uint8),
+        "colours": own.colours[kept],
         "confidence": (share * (1 - np.exp(-support / 1.5)))[kept],
     }

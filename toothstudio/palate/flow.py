@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 
 from toothstudio.palate.keyframes import Keyframe
-from toothstudio.palate.texture import blur, resized, shrink
+from toothstudio.palate.texture import STRIDE, blur, resized, shrink
 
-STRIDE = 4
-"""Pixels between the grid's nodes."""
+MIN_CORRELATION = 0.5
+"""Of two keyframes' patterns round a node, for it to count as found."""
 _WINDOW_NODES = 2.5
 _DAMPING = 0.002
-_GOOD_CORRELATION = 0.5
 _MIN_SHARE = 0.15
 
 
@@ -43,7 +42,7 @@ def at_level(match: np.ndarray, shape: tuple[int, ...], level: int) -> np.ndarra
 def rough_match(first: Keyframe, second: Keyframe) -> np.ndarray:
     """With no earlier knowledge, for keyframes a few degrees apart."""
     shape = first.mask.shape
-    shift = np.float32(_centre(second.mask) - _centre(first.mask))
+    shift = _shift(first, second)
     pictures = []
     for keyframe, offset in ((first, 0 * shift), (second, shift)):
         fine, coarse = (
@@ -130,9 +129,9 @@ def spread(values: np.ndarray, weight: np.ndarray, sigma: float = 1.5) -> np.nda
     return (total + backing * resized(spread(coarse, coarse_mass), weight.shape)) / (mass + backing)
 
 
-def holds(first: Keyframe, correlation: np.ndarray) -> bool:
+def holds(first: Keyframe, found: np.ndarray) -> bool:
     """Whether enough of the first keyframe was found again for the match to be believed."""
-    return bool((correlation > _GOOD_CORRELATION).sum() * STRIDE**2 > _MIN_SHARE * first.mask.sum())
+    return bool(found.sum() * STRIDE**2 > _MIN_SHARE * first.mask.sum())
 
 
 def _overlaid(
@@ -147,6 +146,10 @@ def _window(values: np.ndarray, level: int) -> np.ndarray:
     return blur(values, _WINDOW_NODES * 1.3**level)
 
 
-def _centre(mask: np.ndarray) -> np.ndarray:
-    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
-    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+def _shift(first: Keyframe, second: Keyframe) -> np.ndarray:
+    """The shift that best overlays the coarse patterns. The masks' own edges say little: lips cut them."""
+    one, other = (blur(keyframe.texture.levels[-1][..., 0], 1.5) for keyframe in (first, second))
+    margin = max(*one.shape, *other.shape) // 2
+    padding = [(margin, margin + max(own - its, 0)) for own, its in zip(one.shape, other.shape, strict=True)]
+    peak = cv2.minMaxLoc(cv2.matchTemplate(np.pad(other, padding), one, cv2.TM_CCORR))[3]
+    return (np.array(peak, np.float32) - margin) * STRIDE

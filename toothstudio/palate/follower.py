@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from toothstudio.palate.flow import grid, sample
-from toothstudio.palate.texture import blur, disc, eroded, lit_pixels
+from toothstudio.palate.texture import blur, disc, eroded, lit_pixels, matt_pixels
 
 Segmenter = Callable[[np.ndarray, np.ndarray], tuple[list[np.ndarray], np.ndarray]]
 """From an image and points in it to candidate masks and their scores."""
@@ -47,17 +47,19 @@ class Follower:
         self, image: np.ndarray, region: np.ndarray, segmenter: Segmenter | None, convex: bool
     ) -> None:
         self._segmenter, self._convex = segmenter, convex
-        counts = np.bincount(_colour_bins(image)[region & lit_pixels(image)], minlength=_COLOUR_BINS**2)
-        density = blur(counts.reshape(_COLOUR_BINS, -1).astype(np.float32), 1.5).ravel()
+        counts = np.bincount(
+            _colour_bins(image)[eroded(matt_pixels(image, region), 2)], minlength=_COLOUR_BINS**2
+        )
+        density = blur(counts.reshape(_COLOUR_BINS, -1).astype(np.float32), 1.2).ravel()
         self._familiar = density > 0.005 * density.max()
         self._image, self._region, self.mask = image, region, region & self._tissue(image)
-        self._area = float(self.mask.sum())
+        self._area = self._first_area = float(self.mask.sum())
         self._carried = 0
 
     def follow(self, image: np.ndarray) -> bool:
         """Move the mask on to this frame. False if the palate is not to be found in it."""
         tissue = self._tissue(image)
-        region, likeness = self._carry(image)
+        region, likeness = self._carry(image, tissue)
         lost = likeness < _MIN_LIKENESS
         self._carried += 1
         if self._segmenter and (lost or self._carried >= _RENEW_EVERY):
@@ -70,35 +72,34 @@ class Follower:
         if lost or mask.sum() <= 0.5 * self._area:
             return False
         self._image, self._region, self.mask = image, region, mask
-        self._area += 0.1 * (mask.sum() - self._area)
+        self._area = max(0.9 * self._area + 0.1 * mask.sum(), 0.3 * self._first_area)
         return True
 
     def _tissue(self, image: np.ndarray) -> np.ndarray:
         """All but the dark, and patches of colours that the palate never had, such as a glove's."""
         foreign = ~(self._familiar[_colour_bins(image)] & lit_pixels(image))
         patches = cv2.morphologyEx(foreign.astype(np.uint8), cv2.MORPH_OPEN, disc(3))
-        return cv2.morphologyEx(patches, cv2.MORPH_CLOSE, disc(2)) == 0
+        return cv2.morphologyEx(patches, cv2.MORPH_CLOSE, disc(4)) == 0
 
-    def _carry(self, image: np.ndarray) -> tuple[np.ndarray, float]:
+    def _carry(self, image: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, float]:
         """The region in a new frame, and how well the old frame then correlates with the new."""
         old, new = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (self._image, image))
         finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         pixels = grid(old.shape, 1)
         source = pixels + finder.calc(new, old, None)
-        region = sample(self._region.astype(np.float32), source) > 0.5
-        core = eroded(region, 4)
+        region = sample(self.mask.astype(np.float32), source) > 0.5
+        core = eroded(region & tissue, 4)
         if core.sum() < 1000:
             return region, 0.0
         bands = [blur(each, 1.5) - blur(each, 6) for each in (sample(old, source) * 1.0, new * 1.0)]
         one, other = (np.tanh(band[core] / 4) for band in bands)
         likeness = float(one @ other / np.sqrt((one @ one) * (other @ other) + 1e-9))
-        if self._segmenter is None:
-            # With nothing to renew it, an outline that followed each pixel would fray, and stick to the lips.
-            affine, _ = cv2.estimateAffine2D(pixels[core][::20], source[core][::20], ransacReprojThreshold=4)
-            if affine is None:
-                return region, 0.0
-            region = sample(self._region.astype(np.float32), cv2.transform(pixels, affine)) > 0.5
-        return region, likeness
+        # A region that followed each pixel would fray, and be dragged off by a lip or a glove.
+        here, there = (each[core][::20].copy() for each in (pixels, source))
+        affine, _ = cv2.estimateAffine2D(here, there, ransacReprojThreshold=4)
+        if affine is None:
+            return region, 0.0
+        return sample(self._region.astype(np.float32), cv2.transform(pixels, affine)) > 0.5, likeness
 
 
 def _colour_bins(image: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from toothstudio.io.video import ClipInfo, Frame, read_frames
 from toothstudio.palate.advice import film_again
 
-MAX_KEYFRAMES = 120
+MAX_KEYFRAMES = 100
 _SEARCH_SECONDS = 10
 _SEARCH_PHOTOS = 10
 _WANTED_KEYFRAMES = 60

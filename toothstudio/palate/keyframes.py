@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from toothstudio.case.folder import Case
-from toothstudio.palate.texture import Texture, texture_of
+from toothstudio.palate.texture import STRIDE, Texture, eroded, shrink, texture_of
 
 MIN_KEYFRAMES = 6
 _INDEX_FILE = "keyframes.json"
@@ -43,6 +43,11 @@ class Keyframe:
     @cached_property
     def texture(self) -> Texture:
         return texture_of(self.image, self.mask)
+
+    @cached_property
+    def inner_nodes(self) -> np.ndarray:
+        """Which nodes of the grid lie wholly inside the mask."""
+        return shrink(eroded(self.mask, 2).astype(np.float32), STRIDE) > 0.9
 
 
 def cut_out(image: np.ndarray, mask: np.ndarray) -> Keyframe:

@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.errors import InputError
 from toothstudio.io.video import Frame, probe_clip
-from toothstudio.palate.advice import TOO_FEW_FRAMES, film_again
+from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_SMALL, film_again
 from toothstudio.palate.follower import Follower, Segmenter, first_region
 from toothstudio.palate.frames import MAX_KEYFRAMES, first_usable_frame, sharpest_frames
 from toothstudio.palate.keyframes import MIN_KEYFRAMES, Crop, Film, cut_out, write_film, write_keyframe
@@ -34,6 +33,7 @@ def mask_keyframes(
     outline: Sequence[Sequence[float]],
     prior: bool,
 ) -> Findings:
+    """`fingerprint` is only recorded. The masks are found on small previews of the frames."""
     clip = probe_clip(video)
     first = first_usable_frame(video, clip)
     full_size = np.array(first.image.shape[1::-1])
@@ -48,10 +48,7 @@ def mask_keyframes(
     follower = Follower(preview, region, segmenter, convex=prior)
     across = np.sqrt(follower.mask.sum()) / reduction
     if across < _MIN_PALATE_PIXELS:
-        raise InputError(
-            "The marked region is too small to measure. Mark the whole palate, with both gum ridges. If it "
-            "is this small in the picture, film from closer, or ask for the original file."
-        )
+        raise film_again(TOO_SMALL)
     scale = min(1.0, _MAX_PALATE_PIXELS / across)
     crops: list[Crop] = []
     for frame in chain([first], sharpest_frames(video, clip, first, lambda: follower.mask)):

@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T], report: Report = ignore) -> list[R]:
     results = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 6)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         for result in pool.map(work, items):
             results.append(result)
             report(len(results) / len(items))

@@ -8,6 +8,7 @@ from toothstudio.errors import InputError
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 _WEIGHTS = "model.safetensors"
 _FILES = ("config.json", _WEIGHTS)
+_COMMIT = "de431c4043854a71d8101e17995dfe596bf101a5"
 _HUB_DIGEST = "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7"
 
 
@@ -25,15 +26,11 @@ def weights_digest(folder: Path | None) -> str:
 
 def published_weights() -> Path:
     """The folder in the user's cache, after a download if this is the first use."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
     try:
-        paths = [
-            cached
-            if isinstance(cached := try_to_load_from_cache(REPOSITORY, name), str)
-            else hf_hub_download(REPOSITORY, name)
-            for name in _FILES
-        ]
+        # Asked for a commit that it has cached, the client makes no request.
+        paths = [hf_hub_download(REPOSITORY, name, revision=_COMMIT, token=False) for name in _FILES]
     except Exception as error:  # The hub's client passes on its HTTP library's errors as they are.
         raise InputError(
             "The model that finds the palate (SAM 2.1, 150 MB) is not on this computer and could not be "
@@ -43,7 +40,7 @@ def published_weights() -> Path:
     folder = Path(paths[0]).parent
     if weights_digest(folder) != _HUB_DIGEST:
         raise InputError(
-            f"The copy of SAM 2.1 in {folder} is damaged, or is not the one this version was tested with. "
+            f"The copy of SAM 2.1 in {folder} is damaged. "
             "Delete that folder to fetch it again, or draw the palate's outline instead of clicking."
         )
     return folder

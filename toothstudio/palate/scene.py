@@ -6,10 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from toothstudio.palate.flow import STRIDE, grid, spread
+from toothstudio.palate.flow import grid, spread
 from toothstudio.palate.keyframes import Keyframe
+from toothstudio.palate.texture import STRIDE
 
 SCENE_FILE = "scene.npz"
+_NEAR_DEGREES = 12
 _WIDEST_DEGREES = 45
 
 
@@ -45,6 +47,11 @@ class Scene:
         """Degrees between one keyframe's line of sight and each other's."""
         directions = self.directions
         return np.degrees(np.arccos(np.clip(directions @ directions[view], -1, 1)))
+
+    def points_near(self, view: int) -> np.ndarray:
+        """The numbers of the points seen from about one keyframe's direction, or of all if those are few."""
+        near = np.flatnonzero(self.seen[:, self.angles_from(view) < _NEAR_DEGREES].any(1))
+        return near if len(near) > 20 else np.arange(len(self.points))
 
     def errors(self) -> np.ndarray:
         """Pixels between each observation and its point's image."""
@@ -149,12 +156,16 @@ def views_of(scene: Scene, keyframes: list[Keyframe]) -> dict[int, View]:
 
 
 def spread_views(scene: Scene, count: int) -> list[int]:
-    """Keyframes whose lines of sight differ most, favouring those in which many points were found."""
+    """`count` keyframes whose lines of sight differ most, or as many more as leave no side unseen.
+
+    Those in which many points were found are favoured, since they are sharp.
+    """
     posed, found = scene.posed, scene.seen.sum(0)[scene.posed]
     merit = np.minimum(found / np.quantile(found, 0.75), 1) ** 2
-    chosen, gap = [], np.full(len(posed), 180.0)
-    for _ in range(min(count, len(posed))):
-        chosen.append(int(posed[(gap * merit).argmax()]))
+    chosen: list[int] = []
+    gap = np.full(len(posed), 180.0)
+    while len(chosen) < min(count, len(posed)) or gap.max() > _WIDEST_DEGREES / 2:
+        chosen.append(int(posed[(gap * (merit + 0.05)).argmax()]))
         gap = np.minimum(gap, scene.angles_from(chosen[-1])[posed])
     return sorted(set(chosen))
 
@@ -171,7 +182,7 @@ def thinned(numbers: list[int], count: int, start: int = 0) -> list[int]:
 
 
 def first_depth(scene: Scene, view: View, number: int) -> np.ndarray:
-    return view.rough_depth(scene.points[scene.seen[:, scene.angles_from(number) < 12].any(1)])
+    return view.rough_depth(scene.points[scene.points_near(number)])
 
 
 def homogeneous(points: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
-"""Checks on cameras. After a jerk or a change of lens, a mapper can place them with confidence and be wrong."""
+"""Checks on cameras. After a jerk or a change of lens, a mapper can place them and be wrong."""
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_LITTLE_PARALLAX, film_again
+from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_LITTLE_PARALLAX, TOO_SMALL, film_again
 from toothstudio.palate.keyframes import MIN_KEYFRAMES
 from toothstudio.palate.scene import Scene, unit
 
-MIN_PARALLAX_DEGREES = 10
+_MIN_PARALLAX_DEGREES = 24
+_COARSEST_DEPTH = 0.3
 _MIN_SHARED = 25
 _MIN_AGREEING = 0.7
 _ERROR_PIXELS = (1.0, 3.5)
@@ -42,9 +43,23 @@ def parallax_degrees(scene: Scene) -> float:
     return float(np.degrees(np.arccos(np.clip(np.quantile(cosines.min(1), 0.25), -1, 1))))
 
 
-def require_parallax(scene: Scene) -> None:
-    if parallax_degrees(scene) < MIN_PARALLAX_DEGREES:
+def require_parallax(scene: Scene, degrees: float = _MIN_PARALLAX_DEGREES) -> None:
+    if parallax_degrees(scene) < degrees:
         raise film_again(TOO_LITTLE_PARALLAX)
+
+
+def depth_resolution(scene: Scene) -> float:
+    """The change of depth that moves a point by one pixel between its two farthest views.
+
+    In the scene's units, which are near millimetres. On simulated clips the ridges' error is of this size.
+    """
+    distance = np.nanmedian(np.linalg.norm(scene.centres - np.median(scene.points, axis=0), axis=1))
+    return float(distance / scene.lens[0, 0] / np.sin(np.radians(min(parallax_degrees(scene), 90))))
+
+
+def require_resolution(scene: Scene) -> None:
+    if depth_resolution(scene) > _COARSEST_DEPTH:
+        raise film_again(TOO_SMALL)
 
 
 def turned_inside_out(scene: Scene) -> Scene:

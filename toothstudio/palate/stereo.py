@@ -11,21 +11,21 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
-from toothstudio.palate.flow import STRIDE, at_level, gradients, sample
+from toothstudio.palate.bending import bent_step
+from toothstudio.palate.flow import at_level, gradients, sample, spread
 from toothstudio.palate.scene import View
 from toothstudio.palate.shading import shading_slopes
-from toothstudio.palate.texture import blur, resized, shrink
+from toothstudio.palate.texture import STRIDE, blur, resized, shrink
 
-_STIFFNESS = 0.5
-_SHADED_STIFFNESS = 5.0
-_OVERSHOOT = 2
-_BENDING_KEPT = 0.98
-_CREASE = 0.5
-"""Bending, in pixels of depth for each node, above which the surface is taken to have a crease."""
 _SCATTER_FLOOR = 0.05
-_BENDING = np.array([[1, 4, 1], [4, -20, 4], [1, 4, 1]], np.float32) / 6
+_OVERSHOOT = 2
+"""Noise in the mean's gradient makes a plain Gauss-Newton step too short."""
+_LAYERS = np.arange(-30, 61, 5, dtype=np.float32)
+"""Pixels behind a rough surface. Sparse points miss the floor of a cleft more often than a crest."""
+_CELLS = 512
+_HIDDEN_BEHIND = 1.012
+"""A point this much farther away than another in the same direction is hidden by it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +67,9 @@ def overlay(own: View, views: Sequence[View], depth: np.ndarray, level: int) -> 
     shape = own.keyframe.texture.levels[level].shape[:2]
     matches = np.array([own.match_with(view, depth) for view in views])
     patterns, weights = np.empty((2, len(views), *shape), np.float32)
-    points = own.lift(depth).astype(np.float32)
-    inside = shrink(own.keyframe.mask.astype(np.float32), STRIDE) > 0.5
-    exposure = np.array(
-        [
-            _exposure(m, inside, cv2.transform(points, v.projection[2:]))
-            for v, m in zip(views, matches, strict=True)
-        ]
-    )
+    points, inside = own.lift(depth).astype(np.float32), own.keyframe.inner_nodes
+    depths = [cv2.transform(points, view.projection[2:]) for view in views]
+    exposure = np.array([_exposure(match, inside, each) for match, each in zip(matches, depths, strict=True)])
     for view, match, pattern, weight in zip(views, matches, patterns, weights, strict=True):
         laid = sample(view.keyframe.texture.levels[level], at_level(match, shape, level))
         pattern[:], weight[:] = laid[..., 0], laid[..., 1] > 0.99
@@ -90,24 +85,44 @@ def overlay(own: View, views: Sequence[View], depth: np.ndarray, level: int) -> 
 
 def refined_depth(
     own: View, views: Sequence[View], depth: np.ndarray, levels: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray, Overlay]:
-    """The depth after one step at each level, how strongly the views fix each node, and the last overlay."""
+) -> tuple[np.ndarray, Overlay]:
+    """The depth after one step at each level, and the last overlay."""
     # Depth is solved for in the width of a pixel, so that the constants hold at any scale.
-    pixel = np.float32(np.median(depth) / np.sqrt(np.linalg.det(own.projection[:, :3])))
+    pixel, inside = _pixel_width(own, depth), own.keyframe.inner_nodes
     for level in levels:
         laid = overlay(own, views, depth, level)
-        slides = np.array(
-            [
-                _slide(match, own.match_with(view, depth + pixel))
-                for view, match in zip(views, laid.matches, strict=True)
-            ]
-        )
+        deeper = [own.match_with(view, depth + pixel) for view in views]
+        slides = np.array(list(map(_slide, laid.matches, deeper)))
         firmness, pull = _normal_equations(laid, slides / 2**level)
-        inside = shrink(own.keyframe.mask.astype(np.float32), STRIDE) > 0.5
         change, trust = shading_slopes(own, views, laid.matches, laid.exposure, depth)
         height = (depth - depth.mean()) / pixel
-        depth = depth + pixel * _bent_step(height, firmness * inside, pull * inside, change, trust * inside)
-    return depth, firmness, laid
+        depth = depth + pixel * bent_step(height, firmness * inside, pull * inside, change, trust * inside)
+    return depth, laid
+
+
+def swept_depth(own: View, views: Sequence[View], depth: np.ndarray) -> np.ndarray:
+    """At each node the best of many layers about `depth`, for clefts too deep for small steps to reach."""
+    shape = own.keyframe.texture.levels[1].shape[:2]
+    offsets = _pixel_width(own, depth) * _LAYERS
+    scores = []
+    for offset in offsets:
+        total, power = np.zeros((*shape, 2), np.float32), np.zeros((*shape, 2), np.float32)
+        for view in views:
+            laid = sample(
+                view.keyframe.texture.levels[1], at_level(own.match_with(view, depth + offset), shape, 1)
+            )
+            cv2.accumulate(laid, total)
+            cv2.accumulateSquare(laid, power)
+        common = (total[..., 0] ** 2 - power[..., 0]) / len(views)
+        scores.append(blur(shrink(common, 2), 2.0) / (blur(shrink(power[..., 0], 2), 2.0) + 0.1 * len(views)))
+    # Where no layer stands out, the nearest to the given depth wins.
+    merit = np.array(scores) - 0.0005 * np.abs(_LAYERS)[:, None, None]
+    best = cv2.medianBlur(offsets[merit.argmax(0)], 5)
+    return spread(depth + best, np.maximum(merit.max(0), 0.01) ** 2, 1.0)
+
+
+def _pixel_width(own: View, depth: np.ndarray) -> np.float32:
+    return np.float32(np.median(depth) / np.sqrt(np.linalg.det(own.projection[:, :3])))
 
 
 def _weighted_mean(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -124,11 +139,11 @@ def _exposure(match: np.ndarray, inside: np.ndarray, depths: np.ndarray) -> np.n
     a, b, c, d = _jacobian(match)
     area = a * d - b * c
     facing = np.clip(2 * area / max(np.median(area[inside][::8]), 1e-3) - 0.5, 0, 1)
-    columns, rows = cv2.split(np.clip(match / STRIDE, 0, 511).astype(np.int32))
-    cells = rows * 512 + columns
+    columns, rows = cv2.split(np.clip(match / STRIDE, 0, _CELLS - 1).astype(np.int32))
+    cells = rows * _CELLS + columns
     nearest = np.full(cells.max() + 1, np.inf, np.float32)
     np.minimum.at(nearest, cells[inside], depths[inside])
-    return facing * (depths < nearest[cells] * 1.012)
+    return facing * (depths < nearest[cells] * _HIDDEN_BEHIND)
 
 
 def _slide(match: np.ndarray, deeper: np.ndarray) -> np.ndarray:
@@ -139,6 +154,7 @@ def _slide(match: np.ndarray, deeper: np.ndarray) -> np.ndarray:
 
 
 def _normal_equations(laid: Overlay, slides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At each node, how firmly the views fix its depth, and how they pull on it."""
     dx, dy = gradients(laid.mean)
     masses = np.array([laid.at_nodes(weight) for weight in laid.weights])
     slides = slides - np.einsum("vij,vcij->cij", masses, slides) / (masses.sum(0) + 1e-6)
@@ -149,35 +165,3 @@ def _normal_equations(laid: Overlay, slides: np.ndarray) -> tuple[np.ndarray, np
         pull += x * laid.at_nodes(misfit * dx) + y * laid.at_nodes(misfit * dy)
         firmness += mass * (x * x * xx + 2 * x * y * xy + y * y * yy)
     return firmness / _OVERSHOOT / 4**laid.level, pull / 4**laid.level
-
-
-def _bent_step(
-    height: np.ndarray, firmness: np.ndarray, pull: np.ndarray, slopes: np.ndarray, trust: np.ndarray
-) -> np.ndarray:
-    """The change of height that best follows the pull while bending the surface little."""
-
-    def bending(values: np.ndarray) -> np.ndarray:
-        return cv2.filter2D(values, -1, _BENDING, borderType=cv2.BORDER_CONSTANT)
-
-    wanted = STRIDE * (gradients(slopes[0])[0] + gradients(slopes[1])[1])
-    excess = (1 - _BENDING_KEPT * trust) * bending(height) - trust * wanted
-    upright = 1 / (1 + blur(sum(slope**2 for slope in gradients(height / STRIDE)), 1))
-    stiffness = (_STIFFNESS + _SHADED_STIFFNESS * trust) * upright / np.hypot(1, blur(excess, 1) / _CREASE)
-    stiffness[[0, -1]] = stiffness[:, [0, -1]] = 0
-    damped = firmness + np.float32(2e-4)
-    diagonal = (damped + cv2.filter2D(stiffness, -1, _BENDING**2)).ravel()
-
-    def system(flat: np.ndarray) -> np.ndarray:
-        step = flat.reshape(height.shape)
-        return (damped * step + bending(stiffness * bending(step))).ravel()
-
-    force = pull - bending(stiffness * excess)
-    size = (height.size, height.size)
-    step, _ = cg(
-        LinearOperator(size, system, dtype=np.float32),
-        force.ravel(),
-        M=LinearOperator(size, lambda flat: flat / diagonal, dtype=np.float32),
-        rtol=1e-3,
-        maxiter=120,
-    )
-    return step.reshape(height.shape).astype(np.float32)

@@ -18,7 +18,7 @@ _REACH = 0.5
 _LARGEST_HOLE = 0.05
 _SMALLEST_PIECE = 0.05
 _MIN_RELIEF = 0.025
-"""The least spread about the best plane, over the spread along it. Casts of newborns have about 0.25."""
+"""The least spread about the best plane, over the spread along it."""
 
 
 def build_surface(context: StageContext, *, prior: bool, cleft: str | None) -> Findings:

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 LEVELS = 3
+STRIDE = 2 ** (LEVELS - 1)
+"""Pixels between the nodes of the grid on which matches and depths are kept."""
 _BAND_PIXELS = (0.8, 1.6)
 _CONTRAST_PIXELS = 6.0
 _NOISE = 0.0015
@@ -22,10 +24,6 @@ class Texture:
     levels: list[np.ndarray]
     brightness: np.ndarray
     """At the coarsest level, in two channels: log brightness times its weight, and the weight."""
-
-    @property
-    def usable(self) -> np.ndarray:
-        return self.levels[0][..., 1] > 0.5
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:

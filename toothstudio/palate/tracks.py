@@ -6,20 +6,20 @@ from functools import cache
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.palate.flow import STRIDE, chained, grid, holds, mended, refined, rough_match
+from toothstudio.palate.advice import TOO_FEW_FRAMES, film_again
+from toothstudio.palate.flow import MIN_CORRELATION, chained, grid, holds, mended, refined, rough_match
 from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.parallel import in_parallel
-from toothstudio.palate.texture import shrink
+from toothstudio.palate.texture import STRIDE
 
 TRACKS_FILE = "tracks.npy"
 _ANCHOR_EVERY = 3
 _REACH = 7
 _LONGEST_GAP = 8
 _TRACKS_EACH = 150
-_MIN_CORRELATION = 0.55
 
 Matches = dict[int, tuple[np.ndarray, np.ndarray]]
-"""An anchor's match and correlation, by the number of the other keyframe."""
+"""By keyframe: an anchor's match, and each node's margin, which is above 0 where it was found."""
 
 
 def track_points(context: StageContext) -> Findings:
@@ -31,7 +31,7 @@ def track_points(context: StageContext) -> Findings:
     def step(start: int, end: int) -> np.ndarray | None:
         pair = keyframes[start], keyframes[end]
         match, correlation = refined(pair[0].texture.levels, pair[1], rough_match(*pair), (2, 2, 1, 1))
-        return mended(match, correlation) if holds(pair[0], correlation) else None
+        return mended(match, correlation) if holds(pair[0], correlation > MIN_CORRELATION) else None
 
     def walk(anchor: int, others: Iterable[int]) -> Matches:
         """Chained steps only give a first guess. Each match is made with the anchor, so no drift adds up."""
@@ -45,8 +45,8 @@ def track_points(context: StageContext) -> Findings:
             match, correlation = refined(
                 keyframes[anchor].texture.levels, keyframes[other], chained(guess, onward), (1, 1, 1)
             )
-            if holds(keyframes[anchor], correlation):
-                matches[other] = match, correlation
+            if holds(keyframes[anchor], correlation > MIN_CORRELATION):
+                matches[other] = match, correlation - MIN_CORRELATION
                 last, guess = other, mended(match, correlation)
             elif abs(other - last) > 2:
                 break
@@ -55,11 +55,13 @@ def track_points(context: StageContext) -> Findings:
     def tracks_from(anchor: int) -> np.ndarray:
         matches = walk(anchor, range(anchor + 1, len(keyframes))) | walk(anchor, range(anchor - 1, -1, -1))
         nodes = grid(keyframes[anchor].mask.shape)
-        matches[anchor] = nodes, shrink(keyframes[anchor].texture.levels[0][..., 1], STRIDE)
+        matches[anchor] = nodes, keyframes[anchor].texture.levels[-1][..., 1] - 0.5
         return best_tracks(keyframes, anchor, matches, _TRACKS_EACH)
 
     every = 1 if film.is_photos or len(keyframes) < 20 else _ANCHOR_EVERY
     tracks = np.concatenate(in_parallel(tracks_from, range(0, len(keyframes), every), context.report))
+    if len(tracks) < _TRACKS_EACH:
+        raise film_again(TOO_FEW_FRAMES)
     np.save(context.output / TRACKS_FILE, tracks)
     return {"tracks": len(tracks)}
 
@@ -69,15 +71,15 @@ def best_tracks(keyframes: Sequence[Keyframe], anchor: int, matches: Matches, co
     own = keyframes[anchor]
     nodes = grid(own.mask.shape)
     merit = np.zeros(nodes.shape[:2])
-    for _, correlation in matches.values():
-        merit += np.maximum(correlation - _MIN_CORRELATION, 0)
+    for _, margin in matches.values():
+        merit += np.maximum(margin, 0)
     cell = max(2, round(np.sqrt(own.mask.sum() / count) / STRIDE))
     rows, columns = np.nonzero(merit)
     order = np.argsort(-merit[rows, columns])
     _, best = np.unique((rows // cell * merit.shape[1] + columns // cell)[order], return_index=True)
     chosen = rows[order[best]], columns[order[best]]
     tracks = np.full((len(best), len(keyframes), 2), np.nan, np.float32)
-    for other, (match, correlation) in matches.items():
-        found = correlation[chosen] > _MIN_CORRELATION
+    for other, (match, margin) in matches.items():
+        found = margin[chosen] > 0
         tracks[found, other] = match[chosen][found] + keyframes[other].origin
     return tracks[np.isfinite(tracks[..., 0]).sum(1) >= 3]
