@@ -62,6 +62,7 @@ def test_from_a_video_to_an_exported_palate(user, tmp_path):
     assert user.panel.start.text() == "Resume"
     user.press(user.panel.start)
     assert user.state.step.get() == Step.SURFACE, user.notice
+    assert "Filmed through a mirror" in user.text
 
     user.press(user.workspace.steps.next)
     user.mark_demo_lengths()
@@ -69,7 +70,7 @@ def test_from_a_video_to_an_exported_palate(user, tmp_path):
     user.go(Step.EXPORT)
     user.browse(user.panel.export, tmp_path)
     # Alignment is rigid, so this fails for a wrong size or a mirror image too.
-    error = compare_meshes(demo_cleft().palate, tmp_path / "Case 1-palate.stl")
-    print(error.summary())
-    assert error.overlap > 0.6
-    assert error.mean_mm < 0.4
+    error = compare_meshes(tmp_path / "Case 1-palate.stl", demo_cleft().palate)
+    assert error.mean_mm < 0.35
+    assert error.overlap > 0.9
+    assert error.reverse.overlap > 0.6, "the true shape also has undercuts that no camera sees"

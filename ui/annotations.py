@@ -16,7 +16,8 @@ from .widgets import draw_sides, draw_tag
 
 _LPS_LETTERS = ("RL", "AP", "IS")
 _LEGEND_WIDTH = 260
-_SIDE_MM = 2.5
+_SIDEWAYS_MM = (0, -2.5, 2.5)  # A tooth whose middle is hidden may still show one side.
+_FAR_MM, _TOOTH_MM = 20, 9
 _TAG_PIXELS = 20
 
 
@@ -28,15 +29,30 @@ class Annotations:
     def numbers(self) -> dict[str, QPointF]:
         """Where each tooth that is in sight gets its number."""
         box, viewport = self._state.box.get(), self._viewport
+        right, _, towards_viewer = viewport.axes
+        nearness = {surface.name: surface.centre @ towards_viewer for surface in viewport.actors.visible}
         places: dict[str, QPointF] = {}
-        # A tooth whose middle is hidden may still show one side.
-        for sideways, surface in product((0, -_SIDE_MM, _SIDE_MM), viewport.actors.visible):
-            point = surface.centre + sideways * viewport.axes[0]
+
+        def has_room(name: str, place: QPointF) -> bool:
+            """A far tooth that is glimpsed through a gap must not seem to number a near one."""
+            return all(
+                QLineF(place, taken).length()
+                > (
+                    _TAG_PIXELS
+                    if nearness[other] - nearness[name] < _FAR_MM
+                    else _TOOTH_MM * viewport.pixels_per_unit
+                )
+                for other, taken in places.items()
+            )
+
+        nearest_first = sorted(viewport.actors.visible, key=lambda surface: -nearness[surface.name])
+        for surface, sideways in product(nearest_first, _SIDEWAYS_MM):
+            point = surface.centre + sideways * right
             if surface.name in places or (box and (np.clip(point, *box) != point).any()):
                 continue
-            seen, place = viewport.first_met(point), viewport.project(point[None])[0]
-            free = all(QLineF(place, other).length() > _TAG_PIXELS for other in places.values())
-            if surface.name == self._state.selected.get() or (free and seen and seen[0] is surface):
+            place = viewport.project(point[None])[0]
+            seen = viewport.first_met(point) if has_room(surface.name, place) else None
+            if seen and seen[0] is surface:
                 places[surface.name] = place
         return places
 

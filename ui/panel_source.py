@@ -13,7 +13,7 @@ from .observable import watch
 from .panel import Panel
 from .sources import ScanSource, answers, filming
 from .state import Marks, Method
-from .widgets import STRETCH, Choice, Dropdown, button, column, field, frame, label, row, show_text
+from .widgets import STRETCH, Choice, Dropdown, button, column, field, frame, label, row, set_role, show_text
 
 CLEFTS = {
     None: "Not stated",
@@ -203,6 +203,7 @@ class VideoPanel(_SourcePanel):
         self._questions.setVisible(asking)
         self.start.setVisible(asking)
         self._saved.setVisible(not asking)
+        set_role(self.again, "" if case and case.finished else "primary")
         self.method.choose(method)
         self.model.setVisible(method == "clicks")
         if method == "outline":
@@ -244,4 +245,5 @@ class VideoPanel(_SourcePanel):
                 mirror=self.mirror.chosen,
                 cleft=self.cleft.chosen,
                 sam_folder=model,
+                prior=answers(self.state.case).get("prior", True) if self.state.case else True,
             )

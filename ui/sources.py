@@ -19,6 +19,10 @@ from .state import Content
 MESH_SUFFIXES = tuple(f".{name}" for name in MESH_FORMATS)
 SUFFIXES = {"mesh": MESH_SUFFIXES, "video": VIDEO_SUFFIXES}
 """DICOM files may have any name, so the dialog for scans shows all files."""
+_FILMING: dict[bool | None, str] = {
+    True: "Filmed through a mirror, and shown the right way round.",
+    False: "Filmed directly, without a mirror.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +43,7 @@ def answers(case: Case) -> dict[str, Any]:
 
 
 def filming(case: Case) -> str:
-    if answers(case).get("mirror"):
-        return "Filmed through a mirror, and shown the right way round."
-    return "Filmed directly, without a mirror."
+    return _FILMING.get(answers(case).get("mirror"), "")
 
 
 def guess_content(path: Path) -> Content:

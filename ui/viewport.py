@@ -57,7 +57,7 @@ class Viewport(QWidget):
         self.tool = Tool()
         self.layers: list[Callable[[QPainter], None]] = [lambda painter: self.tool.paint(painter)]
         self.plotter: Any = QtInteractor(self, auto_update=False, multi_samples=0)
-        self.plotter.set_background(COLOURS["canvas"], top="#2a3541")
+        self.plotter.set_background(COLOURS["raised"])
         self.plotter.enable_parallel_projection()
         self.plotter.iren.remove_observers("LeftButtonPressEvent")  # PyVista's own pick is slow, and unused.
         # PyVista's keys close the view or turn it to wireframe, and it would load dropped files by itself.
