@@ -13,9 +13,9 @@ from .observable import watch
 from .scene import Surface, jaw_of
 from .shading import Legend
 from .state import State
-from .theme import colour
+from .theme import COLOURS
 
-_UNSHADED = tuple(np.array(NO_VALUE_COLOUR) / 255)
+_UNSHADED = pv.Color(NO_VALUE_COLOUR).float_rgb
 
 
 class _Drawing:
@@ -95,7 +95,7 @@ class Actors:
                 plain, values = _UNSHADED, shading.values.get(surface.name)
             else:
                 tint = "accent" if surface.name == self._state.selected.get() else "enamel"
-                plain, values = colour(tint).getRgbF()[:3], surface.mesh.attributes.get("colour")
+                plain, values = pv.Color(COLOURS[tint]).float_rgb, surface.mesh.attributes.get("colour")
             for drawing in drawings:
                 drawing.paint(plain, values, table)
         self._redraw()
