@@ -66,7 +66,7 @@ def measure_depths(context: StageContext) -> Findings:
             "The views disagree about most of the surface: it moved, or the picture is too blurred."
         )
     cloud["confidence"] *= min(1.0, _FINE_DEPTH / context.case.findings("cameras")["depth_resolution"])
-    np.savez(context.output / CLOUD_FILE, **cloud)
+    np.savez(context.output / CLOUD_FILE, **cloud)  # type: ignore[arg-type]
     return {"points": len(cloud["points"]), "measured_share": round(measured, 3)}
 
 

@@ -50,10 +50,15 @@ def rough_match(first: Keyframe, second: Keyframe) -> np.ndarray:
             for level in (1, 2)
         )
         pictures.append(np.clip(128 + 25 * (fine + coarse), 0, 255).astype(np.uint8))
+    return grid(shape) + shift + 2 * shrink(optical_flow(pictures[0], pictures[1], fine=True), STRIDE // 2)
+
+
+def optical_flow(first: np.ndarray, second: np.ndarray, fine: bool = False) -> np.ndarray:
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    finder.setFinestScale(1)
-    finder.setPatchSize(12)
-    return grid(shape) + shift + 2 * shrink(finder.calc(pictures[0], pictures[1], None), STRIDE // 2)
+    if fine:
+        finder.setFinestScale(1)
+        finder.setPatchSize(12)
+    return finder.calc(first, second, None)  # type: ignore[call-overload]
 
 
 def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:

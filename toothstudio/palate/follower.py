@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from toothstudio.palate.flow import grid, sample
+from toothstudio.palate.flow import grid, optical_flow, sample
 from toothstudio.palate.texture import blur, disc, eroded, lit_pixels, matt_pixels
 
 Segmenter = Callable[[np.ndarray, np.ndarray], tuple[list[np.ndarray], np.ndarray]]
@@ -84,9 +84,8 @@ class Follower:
     def _carry(self, image: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, float]:
         """The region in a new frame, and how well the old frame then correlates with the new."""
         old, new = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (self._image, image))
-        finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         pixels = grid(old.shape, 1)
-        source = pixels + finder.calc(new, old, None)
+        source = pixels + optical_flow(new, old)
         region = sample(self.mask.astype(np.float32), source) > 0.5
         core = eroded(region & tissue, 4)
         if core.sum() < 1000:

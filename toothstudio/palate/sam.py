@@ -1,6 +1,7 @@
 """SAM 2.1, asked which region a few points belong to."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,13 +13,13 @@ from toothstudio.errors import InputError
 
 # Half of what SAM was trained on, and several times faster. The palate is large and has a plain outline.
 _SIDE = 512
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 class Sam:
     def __init__(self, folder: Path) -> None:
         try:
-            config = Sam2Config.from_pretrained(folder, local_files_only=True)
+            config: Any = Sam2Config.from_pretrained(folder, local_files_only=True)
             config.prompt_encoder_config.image_size = _SIDE
             config.vision_config.backbone_feature_sizes = [[_SIDE // step] * 2 for step in (4, 8, 16)]
             self._model = Sam2Model.from_pretrained(

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import directed_edges, linked_groups, with_faces
+from toothstudio.geometry.pieces import directed_edges, linked_groups, piece_numbers, with_faces
 from toothstudio.io.meshes import write_mesh
 from toothstudio.palate.advice import film_again
 from toothstudio.palate.dense import CLOUD_FILE
@@ -34,7 +34,7 @@ def build_surface(context: StageContext, *, prior: bool, cleft: str | None) -> F
         confidence=(cloud["confidence"][nearest].mean(1) * seen).astype(np.float32),
         origin=np.where(seen, SEEN, FILLED_IN).astype(np.uint8),
     )
-    mesh = with_faces(whole, faces[_worth_keeping(faces, seen)[faces].all(1)])
+    mesh = _trimmed(whole, seen)
     if prior:
         _require_relief(mesh.vertices)
     write_mesh(mesh, context.output / "palate.ply")
@@ -57,18 +57,15 @@ def _poisson(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.array(mesh.vertices), np.array(mesh.triangles)
 
 
-def _worth_keeping(faces: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """The seen vertices with the small holes among them, and without loose specks."""
-    kept = seen | (_piece_sizes(faces, ~seen) < _LARGEST_HOLE * seen.sum())
-    sizes = _piece_sizes(faces, kept)
-    return kept & (sizes > _SMALLEST_PIECE * sizes.max())
-
-
-def _piece_sizes(faces: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """For each chosen vertex, how many chosen vertices are joined to it."""
-    edges = directed_edges(faces)
-    pieces = linked_groups(len(chosen), edges[chosen[edges].all(1)])
-    return np.bincount(pieces)[pieces]
+def _trimmed(mesh: Mesh, seen: np.ndarray) -> Mesh:
+    """What was seen, with the small holes in it, and without loose specks."""
+    edges = directed_edges(mesh.faces)
+    holes = linked_groups(len(seen), edges[~seen[edges].any(1)])
+    kept = seen | (np.bincount(holes)[holes] < _LARGEST_HOLE * seen.sum())
+    mesh = with_faces(mesh, mesh.faces[kept[mesh.faces].all(1)])
+    pieces = piece_numbers(mesh)
+    sizes = np.bincount(pieces)
+    return with_faces(mesh, mesh.faces[sizes[pieces] > _SMALLEST_PIECE * sizes.max()])
 
 
 def _require_relief(vertices: np.ndarray) -> None:

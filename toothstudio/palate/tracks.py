@@ -70,13 +70,14 @@ def best_tracks(keyframes: Sequence[Keyframe], anchor: int, matches: Matches, co
     """About `count` tracks, spread evenly: of each part of the anchor, the node that matched best."""
     own = keyframes[anchor]
     nodes = grid(own.mask.shape)
-    merit = np.zeros(nodes.shape[:2])
+    merit: np.ndarray = np.zeros(nodes.shape[:2])
     for _, margin in matches.values():
         merit += np.maximum(margin, 0)
     cell = max(2, round(np.sqrt(own.mask.sum() / count) / STRIDE))
     rows, columns = np.nonzero(merit)
     order = np.argsort(-merit[rows, columns])
-    _, best = np.unique((rows // cell * merit.shape[1] + columns // cell)[order], return_index=True)
+    cells = rows // cell * nodes.shape[1] + columns // cell
+    best = np.unique_all(cells[order]).indices
     chosen = rows[order[best]], columns[order[best]]
     tracks = np.full((len(best), len(keyframes), 2), np.nan, np.float32)
     for other, (match, margin) in matches.items():
