@@ -147,7 +147,7 @@ def test_sam_finds_both_segments_without_clicks(pictures, tmp_path):
         if progress.step != "Finding the palate":
             cancel.set()
 
-    video = write_video(tmp_path / "clip.mp4", pictures[:24:3], rate=4)
+    video = write_video(tmp_path / "clip.mp4", pictures[:30:3], rate=4)
     with pytest.raises(CancelledError):
         reconstruct_palate(
             video, tmp_path / "case", mirror=False, on_progress=stop_after_masks, cancel=cancel
