@@ -34,7 +34,12 @@ def test_from_a_scan_to_exported_teeth(user, tmp_path):
     assert user.state.progress.get(), "slices appear while the teeth are still being found"
     cancel_and_reopen(user)
     assert user.panel.start.text() == "Resume"
-    user.press(user.panel.start)
+    user.click(user.panel.start)
+    user.midway(lambda: user.state.has_surfaces and user.workspace.model.annotations.numbers())
+    assert user.panel.cancel.isVisible(), "teeth appear before the job has finished"
+    assert not user.state.case.finished
+    assert len(user.viewport.actors.visible) < len(truth)
+    user.settle()
     assert user.state.step.get() == Step.TEETH, user.notice
 
     user.go(Step.EXPORT)
@@ -49,7 +54,8 @@ def test_from_a_scan_to_exported_teeth(user, tmp_path):
         if np.linalg.norm(teeth[name].center_mass - truth[name]["centre"]) < 1.5
         and teeth[name].volume == pytest.approx(truth[name]["volume_mm3"], rel=0.25)
     ]
-    assert len(right) >= 0.9 * max(len(truth), len(teeth))
+    assert len(truth) == 28
+    assert sorted(right) == sorted(teeth) == sorted(truth)
 
 
 def test_from_a_video_to_an_exported_palate(user, tmp_path):

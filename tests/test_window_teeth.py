@@ -1,5 +1,7 @@
 """The window on a CBCT's case: slices, chart, maps, crop and export. Balls stand in for teeth."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 import trimesh
@@ -14,8 +16,7 @@ pytest_plugins = ["window_driver"]
 
 
 def choose_tooth(user, name):
-    chart = user.workspace.model.chart
-    user.click(chart, chart.cells()[name].center())
+    user.click_chart(name)
     user.settle()
 
 
@@ -58,6 +59,30 @@ def test_chart_numbers_and_slices_agree_on_each_tooth(user, tmp_path):
     assert "46" not in model.annotations.numbers()
     numbers = model.annotations.numbers()
     assert numbers["11"].x() < numbers["21"].x()
+
+
+def test_primary_teeth_have_places_of_their_own_in_the_chart(user, tmp_path):
+    primary = {
+        f"{quadrant}{n}": (side * (9 * n - 4.5), -24.0, height)
+        for quadrant, side, height in ((5, -1, 16.0), (6, 1, 16.0), (7, 1, -16.0), (8, -1, -16.0))
+        for n in range(1, 6)
+    }
+    user.drop(teeth_case(tmp_path / "case", CENTRES | primary, subdivisions=2))
+    model = user.workspace.model
+    assert "13 upper, 11 lower, 1 unnumbered" in user.text
+    assert primary.keys() <= model.annotations.numbers().keys()
+    cells = {name: cell.adjusted(1, 1, -1, -1) for name, cell in model.chart.cells().items()}
+    assert all(model.chart.rect().contains(cell.toRect()) for cell in cells.values())
+    assert not any(one.intersects(other) for one, other in combinations(cells.values(), 2))
+    for name, successor, words in (
+        ("55", "15", "upper right primary second molar"),
+        ("61", "21", "upper left primary central incisor"),
+        ("73", "33", "lower left primary canine"),
+        ("84", "44", "lower right primary first molar"),
+    ):
+        assert cells[name].left() == cells[successor].left()
+        choose_tooth(user, name)
+        assert f"{name}, {words}" in user.text
 
 
 def test_slices_are_linked_and_take_a_level_and_window(user, tmp_path):
@@ -163,7 +188,7 @@ def test_an_unknown_orientation_is_confirmed_before_export(user, tmp_path):
 
 
 def test_a_scan_without_teeth_gives_advice_beside_its_slices(user, tmp_path):
-    user.drop(teeth_case(tmp_path / "case", names=()))
+    user.drop(teeth_case(tmp_path / "case", centres={}))
     assert "No teeth found" in user.text
     assert "export it again" in user.text
     assert all(view.isVisible() and view.slice for view in user.workspace.slices.views)

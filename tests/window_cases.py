@@ -1,5 +1,6 @@
 """Small cases of known geometry, made without the pipelines, for states that the demos do not reach."""
 
+import queue
 from functools import cache
 
 import mesh_shapes
@@ -9,10 +10,12 @@ import trimesh
 from toothstudio.case.folder import SCAN_FILE, starting
 from toothstudio.case.meshes import publish
 from toothstudio.case.record import StageRecord
+from toothstudio.errors import CancelledError
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.meshes import write_mesh
 from toothstudio.io.volumes import write_nifti
+from toothstudio.progress import Progress
 
 RADIUS = 4.0
 CENTRES = {
@@ -43,26 +46,65 @@ def scan_of_balls():
 
 
 def _finish(case, meshes, findings, settings):
-    case.stage_folder("surface").mkdir(parents=True)
+    case.stage_folder("surface").mkdir(parents=True, exist_ok=True)
     for name, mesh in meshes.items():
         write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
-    case.record.stages["surface"] = StageRecord("surface", settings, {}, findings)
+    case.record.stages["surface"] = StageRecord(f"surface {settings}", settings, {}, findings)
     publish(case)
 
 
-def teeth_case(folder, names=tuple(CENTRES), orientation_known=True, subdivisions=4):
-    """Balls for teeth. Tooth 46 is flagged."""
+def _import_balls(case, orientation_known=True):
+    write_nifti(scan_of_balls(), case.folder / SCAN_FILE)
+    case.record.stages["scan"] = StageRecord("scan", {}, {}, {"orientation_known": orientation_known})
+
+
+def _finish_teeth(case, centres, settings, subdivisions=4):
     flags = {"46": ["cut by the edge of the scan"]}
     teeth = {
-        name: {"centre": CENTRES[name], "volume_mm3": 268.0, "flags": flags.get(name, [])} for name in names
+        name: {"centre": centre, "volume_mm3": 268.0, "flags": flags.get(name, [])}
+        for name, centre in centres.items()
     }
+    meshes = {name: ball(centre, RADIUS, subdivisions) for name, centre in centres.items()}
+    _finish(case, meshes, {"teeth": teeth}, settings)
+
+
+def teeth_case(folder, centres=CENTRES, orientation_known=True, subdivisions=4, **settings):
+    """Balls for teeth. Tooth 46 is flagged."""
     with starting(folder, "teeth", "Balls") as case:
-        write_nifti(scan_of_balls(), folder / SCAN_FILE)
-        case.record.stages["scan"] = StageRecord("scan", {}, {}, {"orientation_known": orientation_known})
-        _finish(
-            case, {name: ball(CENTRES[name], RADIUS, subdivisions) for name in names}, {"teeth": teeth}, {}
-        )
+        _import_balls(case, orientation_known)
+        _finish_teeth(case, centres, settings, subdivisions)
     return folder
+
+
+class TeethJob:
+    """Stands in for `segment_teeth`. It obeys `orders`: a tooth's name, an error to raise, or "finish"."""
+
+    def __init__(self):
+        self.orders, self.calls = queue.SimpleQueue(), []
+
+    def __call__(self, scan, folder, *, series, label, on_progress, cancel, labels, **detail):
+        self.calls.append({"labels": labels, **detail})
+        with starting(folder, "teeth", label) as case:
+            if scan:
+                _import_balls(case)
+            if labels or "outline" not in case.record.stages:
+                digest = "digest" if labels else ""
+                case.record.stages["outline"] = StageRecord(f"key{digest}", {"labels_digest": digest}, {}, {})
+            case.save()
+            on_progress(Progress("Shaping each tooth", 0.5))
+            while (order := self._next_order(cancel)) != "finish":
+                if isinstance(order, Exception):
+                    raise order
+                on_progress(Progress("Shaping each tooth", 0.6, (order, ball(CENTRES[order]))))
+            _finish_teeth(case, CENTRES, detail)
+            on_progress(Progress("Done", 1.0))
+            return case
+
+    def _next_order(self, cancel):
+        while self.orders.empty():
+            if cancel.wait(0.02):
+                raise CancelledError("Cancelled.")
+        return self.orders.get()
 
 
 def palate_case(folder):

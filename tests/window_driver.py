@@ -164,6 +164,10 @@ class Driver:
         self.click(self.viewport.plotter, self.viewport.project(point[None])[0])
         self.settle()
 
+    def click_chart(self, name):
+        chart = self.workspace.model.chart
+        self.click(chart, chart.cells()[name].center())
+
     def move_side(self, side, axis, to):
         """Drag one side of the crop box to a coordinate."""
         start = self.viewport.tool.handles()[side, axis]

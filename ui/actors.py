@@ -1,7 +1,5 @@
 """Keeps VTK's actors in line with the state: the surfaces, their colours, and the crop preview."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyvista as pv
 from vtkmodules.vtkCommonDataModel import vtkPlane, vtkPlaneCollection
@@ -48,10 +46,10 @@ class _Drawing:
 
 
 class Actors:
-    def __init__(self, state: State, renderer: vtkRenderer, redraw: Callable[[], None]) -> None:
-        self._state, self._renderer, self._redraw = state, renderer, redraw
+    def __init__(self, state: State, renderer: vtkRenderer) -> None:
+        self._state, self._renderer = state, renderer
         self._drawings: dict[Surface, list[_Drawing]] = {}
-        self._light = False
+        self.light = False
         self._walls = [vtkPlane(normal=tuple(inward * axis)) for inward in (1, -1) for axis in np.eye(3)]
         watch(self._show_scene, state.scene)
         watch(self._show_colours, state.shading)
@@ -66,18 +64,21 @@ class Actors:
 
     @property
     def triangles_drawn(self) -> int:
-        return sum((surface.light if self._light else surface.full).n_cells for surface in self.visible)
+        return sum((surface.light if self.light else surface.full).n_cells for surface in self.visible)
 
     def use_light(self, light: bool) -> None:
-        if light != self._light:
-            self._light = light
+        if light != self.light:
+            self.light = light
             self._show_jaw()
 
     def _show_scene(self) -> None:
-        self._renderer.RemoveAllViewProps()
-        self._drawings = {}
+        """Surfaces that stay keep their actors, and with them what was uploaded."""
         scene = self._state.scene.get()
-        for surface in scene.surfaces.values() if scene else ():
+        surfaces = list(scene.surfaces.values()) if scene else []
+        for surface in self._drawings.keys() - surfaces:
+            for drawing in self._drawings.pop(surface):
+                self._renderer.RemoveActor(drawing.actor)
+        for surface in (surface for surface in surfaces if surface not in self._drawings):
             self._drawings[surface] = [_Drawing(surface.full, slice(None))]
             if surface.light is not surface.full:
                 self._drawings[surface].append(_Drawing(surface.light, surface.light_vertices))
@@ -98,20 +99,17 @@ class Actors:
                 plain, values = pv.Color(COLOURS[tint]).float_rgb, surface.mesh.attributes.get("colour")
             for drawing in drawings:
                 drawing.paint(plain, values, table)
-        self._redraw()
 
     def _show_selection(self) -> None:
         if not self._state.shading.get():  # Under a map, only the tooth's number lights up.
             self._show_colours()
-        self._redraw()
 
     def _show_jaw(self) -> None:
         visible = set(self.visible)
         for surface, drawings in self._drawings.items():
-            wanted = drawings[-1 if self._light else 0]
+            wanted = drawings[-1 if self.light else 0]
             for drawing in drawings:
                 drawing.actor.SetVisibility(drawing is wanted and surface in visible)
-        self._redraw()
 
     def _show_box(self) -> None:
         box = self._state.box.get()
@@ -124,7 +122,6 @@ class Actors:
             for drawing in drawings:
                 if drawing.mapper.GetNumberOfClippingPlanes() != walls.GetNumberOfItems():
                     drawing.mapper.SetClippingPlanes(walls)
-        self._redraw()
 
 
 def _table(legend: Legend) -> pv.LookupTable:

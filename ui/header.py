@@ -45,7 +45,7 @@ class Header(QFrame):
             self.sizing, f"Size ±{100 * scale.uncertainty:.1f} %" if scale else "Not to scale" * unscaled
         )
         set_role(self.sizing, "hint" if scale else "caution")
-        self.undo.setVisible(self._state.has_surfaces)
+        self.undo.setVisible(self._state.has_surfaces and not self._state.previewing)
         self.undo.setEnabled(bool(edit) and not self._state.changing)
         self.undo.setText(f"Undo {edit}".strip())
         self.undo.setShortcut(QKeySequence("Ctrl+Z"))  # New text clears a button's shortcut.

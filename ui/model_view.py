@@ -47,6 +47,7 @@ class ModelView(QWidget):
         self._buttons = row(spacing=2)
         self._view: View | None = None
         self._size: object = None
+        self._previewing = False
         bar = frame(row(label("View", "hint", wrap=False), self._buttons, STRETCH, margin=(12, 3)), "panel")
         layout = column(bar, self.viewport, self.chart, spacing=0)
         layout.setStretch(1, 1)
@@ -69,7 +70,7 @@ class ModelView(QWidget):
             self._buttons.addWidget(widget)
 
     def _show_scene(self) -> None:
-        """A crop leaves the camera alone. A new surface, or a new size, is brought into view."""
+        """A crop or one more tooth leaves the camera alone. A new surface or size is brought into view."""
         scene = self._state.scene.get()
         if not scene or not scene.surfaces:
             self._view = None
@@ -81,7 +82,9 @@ class ModelView(QWidget):
             self._look(views[thinnest if scene.document.workflow == "mesh" else 0])
         elif size != self._size:
             self._look(self._view)
-        self._size = size
+        elif self._previewing and not scene.is_preview:
+            self._fit_if_untouched()
+        self._size, self._previewing = size, scene.is_preview
 
     def _look(self, view: View) -> None:
         self._view = view

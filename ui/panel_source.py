@@ -11,6 +11,7 @@ from toothstudio.io.video import VIDEO_SUFFIXES
 from .dialogs import choose_file, choose_folder
 from .observable import watch
 from .panel import Panel
+from .scan_options import ScanOptions
 from .sources import ScanSource, answers, filming
 from .state import Marks, Method
 from .widgets import STRETCH, Choice, Dropdown, button, column, field, frame, label, row, set_role, show_text
@@ -121,7 +122,17 @@ class _SourcePanel(Panel):
 class ScanPanel(_SourcePanel):
     def build(self) -> None:
         self.summary = label(role="hint")
-        self.lay_out(self.summary, "Find the teeth", lambda: self.session.find_teeth(*self.destination()))
+        self.options = ScanOptions(self.state)
+        self.lay_out(
+            frame(column(self.summary, self.options)),
+            "Find the teeth",
+            lambda: self.session.find_teeth(*self.destination(), **self.options.settings),
+        )
+        self.options.changed.connect(self.show_form)
+
+    def reset(self) -> None:
+        super().reset()
+        self.options.reset()
 
     def still_needed(self) -> str:
         source = self.state.source.get()
@@ -131,7 +142,12 @@ class ScanPanel(_SourcePanel):
     def show_form(self) -> None:
         super().show_form()
         case = self.state.case
-        self.start.setVisible(not (case and case.finished))
+        finished = bool(case and case.finished)
+        self.start.setVisible(not finished or self.options.fold.isChecked())
+        set_role(self.start, "" if finished else "primary")
+        if finished:
+            self.start.setText("Rebuild the surfaces")
+            self.start.setEnabled(self.options.differ and not self.state.changing)
         if not case:
             self.summary.setText(
                 "The case keeps a copy of the scan, without the patient's name, ID or dates."

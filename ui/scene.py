@@ -49,14 +49,22 @@ class Surface:
 class Scene:
     document: Document
     surfaces: dict[str, Surface]
+    expected_bounds: np.ndarray | None = None
+    """While a job is still adding teeth: where they will lie, so that the views can hold still."""
+
+    @property
+    def is_preview(self) -> bool:
+        return self.expected_bounds is not None
 
     @property
     def bounds(self) -> np.ndarray:
-        return joint_bounds(self.surfaces.values())
+        return joint_bounds(self.surfaces.values()) if self.expected_bounds is None else self.expected_bounds
 
     @property
     def teeth(self) -> dict[str, dict[str, Any]]:
         """What was found about each tooth, cropped away or not."""
+        if self.is_preview:  # The case's own findings, if any, are about the teeth being replaced.
+            return {name: {} for name in self.surfaces}
         return self.document.case.findings("surface").get("teeth", {}) if self.document.case else {}
 
     def has(self, attribute: str) -> bool:
@@ -74,6 +82,10 @@ def jaw_of(name: str) -> Jaw | None:
     return "upper" if name[0] in "1256" else "lower"
 
 
+def side_of(number: str) -> str:
+    return "right" if number[0] in "1458" else "left"
+
+
 def short_name(name: str) -> str:
     return name.replace("unnumbered-", "?")
 
@@ -88,11 +100,12 @@ def build_scene(document: Document, check: Callable[[], None]) -> Scene:
     surfaces = {}
     for name, mesh in meshes.items():
         check()
-        surfaces[name] = _surface(name, mesh, cell)
+        surfaces[name] = build_surface(name, mesh, cell)
     return Scene(document, surfaces)
 
 
-def _surface(name: str, mesh: Mesh, cell: float) -> Surface:
+def build_surface(name: str, mesh: Mesh, cell: float) -> Surface:
+    """The light copy keeps one vertex in each `cell`, or all of them if that is 0."""
     shape = _polydata(mesh.vertices, mesh.faces)
     full = _filtered(vtkPolyDataNormals(splitting=False, consistency=False), shape)
     light, nearest = full, np.arange(len(mesh.vertices))

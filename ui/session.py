@@ -16,6 +16,7 @@ from toothstudio.jobs.teeth import segment_teeth
 from toothstudio.progress import Progress
 
 from .documents import CaseDocument, Document, Export
+from .preview import Preview
 from .scene import Scene, build_scene
 from .slicing import load_scan
 from .sources import ScanSource, VideoSource, read_source
@@ -69,12 +70,12 @@ class Session:
         self.tasks.cancel("case", "scan", "shading", "slices")
         self.state.clear()
 
-    def find_teeth(self, folder: Path, label: str | None) -> None:
-        """Start on the scan that was just opened, or resume the open case."""
+    def find_teeth(self, folder: Path, label: str | None, **settings: Any) -> None:
+        """Start on the scan that was just opened, or resume or rebuild the open case."""
         source = self.state.source.get()
         scan = source.path if source and not self.state.case else None
         series = self.state.series.get() if scan else None
-        self._process(folder, partial(segment_teeth, scan, folder, series=series, label=label))
+        self._process(folder, partial(segment_teeth, scan, folder, series=series, label=label, **settings))
 
     def choose_video(self, path: Path) -> None:
         """A case does not record where its video is, so the user shows it again to resume or rebuild."""
@@ -166,15 +167,12 @@ class Session:
 
     def _process(self, folder: Path, job: Callable[..., Case]) -> None:
         def work(task: Task) -> Scene:
-            latest = ""
+            preview = Preview(folder)
 
             def on_progress(progress: Progress) -> None:
-                nonlocal latest
                 task.tell(lambda: self.state.progress.set(progress))
-                # Each finished stage may bring something to look at, such as the slices.
-                if progress.step != latest and is_case(folder) and (case := read_case(folder)).record.stages:
-                    task.tell(lambda: self._show(Scene(CaseDocument(case), {})))
-                latest = progress.step
+                if scene := preview.after(progress):
+                    task.tell(lambda: self._show(scene))
 
             return build_scene(CaseDocument(job(on_progress=on_progress, cancel=task.cancel)), task.check)
 
@@ -207,4 +205,6 @@ class Session:
                 self.state.notice.set(Notice(plain_message(reason)))
 
         self._start("Stopping", read, show)
+        if (shown := self.state.scene.get()) and shown.is_preview:
+            self._show(Scene(shown.document, {}))
         self.state.progress.reset()

@@ -5,6 +5,8 @@ from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 
+from toothstudio.case.record import Point
+
 from .observable import watch
 from .picture_view import PictureView
 from .scene import short_name
@@ -118,6 +120,8 @@ class SliceViews(QWidget):
         self._grid.setSpacing(2)
         self.setLayout(column(self._grid, frame(controls, "panel"), spacing=0))
         self._had_teeth = False
+        self._provisional_cursor: Point | None = None
+        self._arrange()
         for view in self.views:
             view.installEventFilter(self)
         watch(self._show_scan, state.scan)
@@ -137,21 +141,27 @@ class SliceViews(QWidget):
 
     def _show_scene(self) -> None:
         scene, has_teeth = self._state.scene.get(), self._state.has_surfaces
-        if scene and has_teeth and not self._had_teeth:
+        unmoved = self._state.cursor.get() == self._provisional_cursor and not self._state.selected.get()
+        if scene and has_teeth and (not self._had_teeth or (unmoved and not scene.is_preview)):
             # The middle of the arch is tongue. A side tooth puts teeth in all three slices.
             side = max(scene.surfaces.values(), key=lambda surface: np.prod(np.ptp(surface.bounds, axis=0)))
             self._state.cursor.set(as_point(side.centre))
-        self._had_teeth = has_teeth
-        self.zoom.setVisible(has_teeth)
-        # A column beside the 3D view; without one, a large axial slice and two smaller.
+            self._provisional_cursor = self._state.cursor.get() if scene.is_preview else None
+        if has_teeth != self._had_teeth:
+            self._had_teeth = has_teeth
+            self._arrange()
+        self._cut()
+
+    def _arrange(self) -> None:
+        """A column beside the 3D view; without one, a large axial slice and two smaller."""
+        self.zoom.setVisible(self._had_teeth)
         cells = (
             [(0, 0, 1, 2), (1, 0, 1, 2), (2, 0, 1, 2)]
-            if has_teeth
+            if self._had_teeth
             else [(0, 0, 2, 1), (0, 1, 1, 1), (1, 1, 1, 1)]
         )
         for view, cell in zip(self.views, cells, strict=True):
             self._grid.addWidget(view, *cell)
-        self._cut()
 
     def _cut(self) -> None:
         scan, scene, cursor = self._state.scan.get(), self._state.scene.get(), self._state.cursor.get()
@@ -162,6 +172,8 @@ class SliceViews(QWidget):
             box = scan.volume.bounds
         elif extent == "tooth" and tooth:
             box = tooth.centre + _BOTH_WAYS * (np.ptp(tooth.bounds, axis=0).max() / 2 + _TOOTH_MARGIN_MM)
+        elif scene.is_preview:
+            box = scene.bounds.clip(*scan.volume.bounds)
         else:
             box = scene.bounds + _BOTH_WAYS * _ARCH_MARGIN_MM
 

@@ -38,7 +38,7 @@ class VideoSource:
 
 
 def answers(case: Case) -> dict[str, Any]:
-    """What the user said about a palate's video, as far as the finished stages recorded it."""
+    """What the user chose for a case, as far as the finished stages recorded it."""
     return {name: value for stage in case.record.stages.values() for name, value in stage.settings.items()}
 
 

@@ -111,6 +111,12 @@ class State:
         return bool(scene and scene.surfaces)
 
     @property
+    def previewing(self) -> bool:
+        """Whether the surfaces are those of a job that has not ended."""
+        scene = self.scene.get()
+        return bool(scene and scene.is_preview)
+
+    @property
     def changing(self) -> bool:
         """Whether the case is being read or written, so that no other change may start."""
         return "case" in self.activities.get()

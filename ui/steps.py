@@ -95,7 +95,7 @@ class StepList(QFrame):
 
     def _show_steps(self) -> None:
         state, case, current = self._state, self._state.case, self._state.step.get()
-        finished = bool(case and case.finished)
+        finished = bool(case and case.finished) and not state.progress.get()
         done = {Step.SCAN: finished, Step.VIDEO: finished, Step.SIZE: bool(case and case.scale)}
         for step, heading in self.buttons.items():
             heading.setVisible(step in self._steps)

@@ -7,12 +7,12 @@ from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPainterPath, QPain
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from .observable import watch
-from .scene import jaw_of, short_name
+from .scene import jaw_of, short_name, side_of
 from .state import State
 from .theme import colour
 from .widgets import draw_dot, smooth_painter
 
-Status = Literal["present", "flagged", "missing", "cropped away"]
+Status = Literal["present", "flagged", "missing", "cropped away", "not yet"]
 
 _ARCHES = (
     [f"1{n}" for n in range(8, 0, -1)] + [f"2{n}" for n in range(1, 9)],
@@ -20,7 +20,11 @@ _ARCHES = (
 )
 _TYPES = ("central incisor", "lateral incisor", "canine", "first premolar", "second premolar")
 _MOLARS = ("first molar", "second molar", "third molar")
+_PRIMARY_SUCCESSORS = {
+    f"{quadrant + 4}{n}": f"{quadrant}{n}" for quadrant in range(1, 5) for n in range(1, 6)
+}
 _ROW, _FOOT = 44, 24
+_PILL = _FOOT - 4
 
 
 def tooth_name(name: str) -> str:
@@ -28,40 +32,56 @@ def tooth_name(name: str) -> str:
         return f"Unnumbered tooth {name.rpartition('-')[2]}"
     quadrant, position = divmod(int(name), 10)
     types = _TYPES + _MOLARS if quadrant <= 4 else [f"primary {word}" for word in _TYPES[:3] + _MOLARS]
-    return f"{name}, {jaw_of(name)} {'right' if quadrant % 4 < 2 else 'left'} {types[position - 1]}"
+    return f"{name}, {jaw_of(name)} {side_of(name)} {types[position - 1]}"
 
 
 class ToothChart(QWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state = state
-        self.setFixedHeight(2 * _ROW + _FOOT + 8)
         self.setMinimumWidth(400)
+        watch(lambda: self.setFixedHeight(2 * (_ROW + self._primary_row) + _FOOT + 8), state.scene)
         watch(self.update, state.scene, state.selected)
+
+    @property
+    def _names(self) -> list[str]:
+        scene = self._state.scene.get()
+        return list(scene.teeth) if scene else []
+
+    @property
+    def _primary_row(self) -> int:
+        return _PILL if _PRIMARY_SUCCESSORS.keys() & self._names else 0
+
+    @property
+    def _absent(self) -> Status:
+        return "not yet" if self._state.previewing else "missing"
 
     def status(self, name: str) -> Status:
         scene = self._state.scene.get()
         if not scene or name not in scene.teeth:
-            return "missing"
+            return self._absent
         if name not in scene.surfaces:
             return "cropped away"
         return "flagged" if scene.teeth[name].get("flags") or not name.isdigit() else "present"
 
     def cells(self) -> dict[str, QRectF]:
-        """The permanent teeth in their arches, and any others along the foot."""
+        """Permanent teeth in their arches, primary ones by their successors, and others along the foot."""
         width = min(40, (self.width() - 56) / 16)
         left = self.width() / 2 - 8 * width
         cells = {
-            name: QRectF(left + place * width, 4 + arch * _ROW, width, _ROW)
+            name: QRectF(left + place * width, 4 + self._primary_row + arch * _ROW, width, _ROW)
             for arch, names in enumerate(_ARCHES)
             for place, name in enumerate(names)
         }
-        scene = self._state.scene.get()
-        others = [name for name in (scene.teeth if scene else ()) if name not in cells]
+        for name in _PRIMARY_SUCCESSORS.keys() & self._names:
+            successor = cells[_PRIMARY_SUCCESSORS[name]]
+            top = successor.top() - _PILL if jaw_of(name) == "upper" else successor.bottom() + 2
+            cells[name] = QRectF(successor.left(), top, width, _PILL - 2)
+        others = [name for name in self._names if name not in cells]
         for place, name in enumerate(others):
             step = min(30, (self.width() - 300) / len(others))
             cells[name] = QRectF(
-                self.width() - 8 - step * (len(others) - place), 2 * _ROW + 8, step, _FOOT - 4
+                self.width() - 8 - step * (len(others) - place), self.height() - _FOOT, step, _PILL
             )
         return cells
 
@@ -89,21 +109,19 @@ class ToothChart(QWidget):
             painter.setPen(colour("canvas"))
             painter.drawText(cell, Qt.AlignmentFlag.AlignCenter, short_name(name))
             return
-        upper = jaw_of(name) == "upper"
-        painter.setPen(colour("accent" if selected else "faint" if status == "missing" else "text"))
+        upper, absent = jaw_of(name) == "upper", status == self._absent
+        painter.setPen(colour("accent" if selected else "faint" if absent else "text"))
         side = Qt.AlignmentFlag.AlignTop if upper else Qt.AlignmentFlag.AlignBottom
         painter.drawText(cell, side | Qt.AlignmentFlag.AlignHCenter, name)
         bite = cell.bottom() - 2 if upper else cell.top() + 2
         placing = QTransform(min(1, cell.width() / 26), 0, 0, -1 if upper else 1, cell.center().x(), bite)
-        painter.setPen(
-            QPen(colour("faint"), 1, Qt.PenStyle.DotLine) if status == "missing" else Qt.PenStyle.NoPen
-        )
-        painter.setBrush(colour(fill, 0 if status == "missing" else 1))
+        painter.setPen(QPen(colour("faint"), 1, Qt.PenStyle.DotLine) if absent else Qt.PenStyle.NoPen)
+        painter.setBrush(colour(fill, 0 if absent else 1))
         painter.drawPath(placing.map(_silhouette(int(name[1]))))
 
     def _paint_key(self, painter: QPainter) -> None:
         place = QPointF(16, self.height() - _FOOT / 2 - 2)
-        for fill, text in (("enamel", "found"), ("warning", "to check"), ("", "missing")):
+        for fill, text in (("enamel", "found"), ("warning", "to check"), ("", self._absent)):
             if fill:
                 draw_dot(painter, place, 5, fill)
             else:

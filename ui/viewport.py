@@ -18,6 +18,7 @@ from .theme import COLOURS
 from .widgets import column, smooth_painter
 
 _SETTLE_MS = 180
+_PREVIEW_MS = 700
 
 
 class Tool:
@@ -54,6 +55,7 @@ class Viewport(QWidget):
 
     def __init__(self, state: State) -> None:
         super().__init__()
+        self._state = state
         self.tool = Tool()
         self.layers: list[Callable[[QPainter], None]] = [lambda painter: self.tool.paint(painter)]
         self.plotter: Any = QtInteractor(self, auto_update=False, multi_samples=0)
@@ -70,18 +72,23 @@ class Viewport(QWidget):
         self.overlay = _Overlay(self.plotter, self.layers)
         self.plotter.setLayout(column(self.overlay))
         self.plotter.renderer.AddObserver("EndEvent", lambda *_: self.overlay.update())
-        self.actors = Actors(state, self.plotter.renderer, self.redraw)
+        self.actors = Actors(state, self.plotter.renderer)
         self._pressed_at: QPointF | None = None
         self._moved = self._tool_drags = False
         self.turned = False
         """Whether the user has moved the camera since the last `look`."""
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._settle.timeout.connect(self._draw_in_full)
-        self._draw_in_full()
+        self._settle.timeout.connect(self._draw_at_rest)
+        self._batch = QTimer(self, singleShot=True, interval=_PREVIEW_MS)
+        self._batch.timeout.connect(self.redraw)
+        self._previewing = False
+        watch(self._show_scene, state.scene)
+        watch(self.redraw, state.shading, state.selected, state.only_jaw, state.box)
         watch(self.overlay.update, state.picked)
 
     def shut(self) -> None:
         self._settle.stop()
+        self._batch.stop()
         self.plotter.close()
 
     def redraw(self) -> None:
@@ -90,11 +97,12 @@ class Viewport(QWidget):
         self.plotter.update()
 
     def look(self, towards_viewer: tuple[float, ...], up: tuple[float, ...]) -> None:
-        """Turn the camera, and fit the visible surfaces in the view."""
-        if not (surfaces := self.actors.visible):
+        """Turn the camera, and fit the visible surfaces in the view, or all those that are expected."""
+        scene, surfaces = self._state.scene.get(), self.actors.visible
+        if not scene or not (surfaces or scene.is_preview):
             return
         self.turned = False
-        bounds = joint_bounds(surfaces)
+        bounds = scene.bounds if scene.is_preview else joint_bounds(surfaces)
         centre, size = bounds.mean(0), bounds[1] - bounds[0]
         camera: pv.Camera = self.plotter.camera
         camera.SetFocalPoint(*centre)
@@ -164,20 +172,30 @@ class Viewport(QWidget):
                 self.tool.drag(position)
         else:
             self._pressed_at = None
-            if self._moved:
+            if self._moved or self.actors.light != self._previewing:
                 self._settle.start()
-            elif left and not self._tool_drags:
+            if left and not self._moved and not self._tool_drags:
                 self.tool.click(position)
         return self._tool_drags
 
+    def _show_scene(self) -> None:
+        """Software OpenGL takes its time from the job, so teeth that come together share a picture."""
+        growing, self._previewing = self._previewing, self._state.previewing
+        if not (growing and self._previewing):
+            self._draw_at_rest()
+        elif not self._batch.isActive():
+            self._batch.start()
+
     def _draw_lightly(self) -> None:
         self.turned = True
-        self.actors.use_light(True)
-        self.plotter.renderer.SetUseFXAA(False)
+        self._use_light(True)
         self._settle.start()
 
-    def _draw_in_full(self) -> None:
+    def _draw_at_rest(self) -> None:
         if self._pressed_at is None:
-            self.actors.use_light(False)
-            self.plotter.renderer.SetUseFXAA(True)
-            self.redraw()
+            self._use_light(self._previewing)
+        self.redraw()
+
+    def _use_light(self, light: bool) -> None:
+        self.actors.use_light(light)
+        self.plotter.renderer.SetUseFXAA(not light)

@@ -121,9 +121,13 @@ def empty(layout: QLayout) -> None:
 class Dropdown(QComboBox, Generic[T]):
     def __init__(self, options: Mapping[T, str]) -> None:
         super().__init__()
-        self._values = list(options)
-        self.addItems(list(options.values()))
+        self.offer(options)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+
+    def offer(self, options: Mapping[T, str]) -> None:
+        self._values = list(options)
+        self.clear()
+        self.addItems(list(options.values()))
 
     @property
     def chosen(self) -> T:
