@@ -13,11 +13,11 @@ from pathlib import Path
 from PIL import Image
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
-from toothstudio.ui.state import Step
 
 from toothstudio.io.meshes import write_mesh
 from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.training.cleft import demo_cleft
+from toothstudio.ui.state import Step
 
 DOCS = Path(__file__).resolve().parent
 sys.path.append(str(DOCS.parent / "tests"))

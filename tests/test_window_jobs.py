@@ -6,12 +6,12 @@ import numpy as np
 import psutil
 import pytest
 import trimesh
-from toothstudio.ui.state import Step
 
 from toothstudio.jobs.compare import compare_meshes
 from toothstudio.jobs.demo import demo_input
 from toothstudio.resources import asset_path
 from toothstudio.training.cleft import demo_cleft
+from toothstudio.ui.state import Step
 
 pytest_plugins = ["window_driver"]
 

@@ -10,11 +10,11 @@ import trimesh
 from mesh_shapes import cast, resized, saved
 from PySide6.QtWidgets import QMessageBox
 from scan_files import dicom_slices, sample, save
-from toothstudio.ui.state import Step
 from window_cases import ball, teeth_case
 
 from toothstudio.io.volumes import read_nifti
 from toothstudio.jobs.demo import demo_input
+from toothstudio.ui.state import Step
 
 pytest_plugins = ["window_driver"]
 

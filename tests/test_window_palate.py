@@ -5,13 +5,13 @@ import pytest
 import trimesh
 from mesh_shapes import pose, saved
 from PySide6.QtCore import QPointF
-from toothstudio.ui.state import Step
 from window_cases import palate_case
 from window_driver import RIGHT
 
 from toothstudio.case.folder import changing
 from toothstudio.case.record import Scale
 from toothstudio.jobs.demo import demo_input
+from toothstudio.ui.state import Step
 
 pytest_plugins = ["window_driver"]
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
-from toothstudio.ui import session
-from toothstudio.ui.state import Step
 from window_cases import CENTRES, TeethJob, scan_of_balls, teeth_case
 
 from toothstudio.errors import JobError
 from toothstudio.io.volumes import write_nifti
+from toothstudio.ui import session
+from toothstudio.ui.state import Step
 
 pytest_plugins = ["window_driver"]
 

@@ -4,6 +4,7 @@ import queue
 import threading
 
 import pytest
+
 from toothstudio.ui.preferences import Preferences
 from toothstudio.ui.state import State
 from toothstudio.ui.tasks import Tasks

@@ -8,9 +8,10 @@ import trimesh
 from mesh_shapes import saved
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from toothstudio.ui.state import Step
 from window_cases import CENTRES, RADIUS, ball, teeth_case
 from window_driver import LEFT, NO_KEYS, RIGHT
+
+from toothstudio.ui.state import Step
 
 pytest_plugins = ["window_driver"]
 

@@ -14,12 +14,12 @@ from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit, QMessageBox, QRadioButton
+
+from toothstudio.resources import asset_path
 from toothstudio.ui.app import prepare_qt
 from toothstudio.ui.preferences import Preferences
 from toothstudio.ui.theme import apply_theme
 from toothstudio.ui.window import MainWindow
-
-from toothstudio.resources import asset_path
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 NO_KEYS = Qt.KeyboardModifier.NoModifier

@@ -1,11 +1,15 @@
 """Where networks run. Imports torch, so only workers and training use it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+
+_MOST_LANES = 6
 
 
 def best_device() -> torch.device:
@@ -23,6 +27,19 @@ def on_best_device(work: Callable[[torch.device], T]) -> T:
         except RuntimeError:  # MPS has no narrower class for either.
             pass
     return work(torch.device("cpu"))
+
+
+def side_by_side(work: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+    """Results in order, from threads that share out the cores: torch cannot spread small jobs by itself."""
+    cores = torch.get_num_threads()
+    lanes = min(cores, _MOST_LANES)
+    pool = ThreadPoolExecutor(lanes)
+    torch.set_num_threads(cores // lanes)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
 
 
 def fast_precision(device: torch.device) -> torch.autocast:

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from toothstudio.geometry.mesh import Mesh
 
 Report = Callable[[float], None]
 """Takes the finished share, 0 to 1, of one piece of work."""
@@ -13,6 +17,8 @@ class Progress:
 
     step: str
     fraction: float
+    finished_mesh: "tuple[str, Mesh] | None" = None
+    """A mesh that has just been made, with its name, for showing before the job ends."""
 
 
 OnProgress = Callable[[Progress], None]

@@ -1,11 +1,12 @@
 """What a stage is, and what it is handed when it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from toothstudio.case.folder import STAGES_FOLDER, Case
+from toothstudio.geometry.mesh import Mesh
 from toothstudio.progress import Report
 
 Findings = dict[str, Any]
@@ -44,6 +45,8 @@ class StageContext:
     draft: Path
     """Stands for the top of the case folder."""
     report: Report
+    show: Callable[[str, Mesh], None] = lambda name, mesh: None
+    """Hands the user a finished mesh while the stage goes on."""
 
     @property
     def output(self) -> Path:

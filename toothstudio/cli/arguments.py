@@ -42,6 +42,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("give a command, a case or a file")
     if options.command == "scale" and options.length:
         options.length = _lengths(options.length, commands.choices["scale"])
+    if options.command == "teeth" and options.labels and len(options.scans) > 1:
+        commands.choices["teeth"].error("--labels belongs to one scan")
     return options
 
 
@@ -100,6 +102,14 @@ def _teeth(parser: argparse.ArgumentParser) -> None:
         help="a scan, or an imported case; several give CASE/1, CASE/2, ...",
     )
     _scan_options(parser)
+    parser.add_argument("--labels", type=Path, metavar="FILE", help="take the teeth from this label volume")
+    detail = parser.add_mutually_exclusive_group()
+    detail.add_argument(
+        "--resolution", type=float, default=0.1, metavar="MM", help="of surfaces (default: 0.1)"
+    )
+    detail.add_argument(
+        "--grid", type=int, metavar="N", help="or N x N x N points round each tooth, such as 256"
+    )
 
 
 def _palate(parser: argparse.ArgumentParser) -> None:

@@ -48,7 +48,14 @@ def _teeth(options: Namespace) -> int:
         if is_case(scan) and not (folder.exists() and folder.samefile(scan)):
             raise api.InputError(f"{scan} is a case. To find its teeth, name it after -o as well.")
         return _run(
-            api.segment_teeth, None if is_case(scan) else scan, folder, series=options.series, label=label
+            api.segment_teeth,
+            None if is_case(scan) else scan,
+            folder,
+            series=options.series,
+            labels=options.labels,
+            resolution_mm=options.resolution,
+            grid=options.grid,
+            label=label,
         )
 
     if len(options.scans) == 1:

@@ -3,7 +3,7 @@
 import hashlib
 import pkgutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,13 @@ from toothstudio.case.atomic import move_into_place, remove
 from toothstudio.case.folder import STAGES_FOLDER, Case
 from toothstudio.case.record import StageRecord
 from toothstudio.case.stage import Findings, Stage, StageContext
+from toothstudio.geometry.mesh import Mesh
 from toothstudio.jobs.worker import call_in_worker
-from toothstudio.progress import OnProgress, Progress, Report
+from toothstudio.progress import OnProgress, Progress
 
 _DRAFT_FOLDER = ".draft"
+
+_OnNews = Callable[[float | tuple[str, Mesh]], None]
 
 
 def run_stages(
@@ -27,10 +30,7 @@ def run_stages(
 
     total, elapsed, key = sum(stage.seconds for stage in stages), 0.0, ""
     for index, stage in enumerate(stages):
-
-        def report(fraction: float, stage: Stage = stage, elapsed: float = elapsed) -> None:
-            on_progress(Progress(stage.title, (elapsed + stage.seconds * min(fraction, 1.0)) / total))
-
+        report = _reporter(on_progress, stage, elapsed / total, stage.seconds / total)
         inputs = [key, stage.name, stage.version, stage.settings, stage.models]
         key = hashlib.sha256(msgspec.json.encode(inputs, order="sorted")).hexdigest()[:16]
         recorded = case.record.stages.get(stage.name)
@@ -42,8 +42,22 @@ def run_stages(
     on_progress(Progress("Done", 1.0))
 
 
+def _reporter(on_progress: OnProgress, stage: Stage, start: float, share: float) -> _OnNews:
+    fraction = start
+
+    def report(news: float | tuple[str, Mesh]) -> None:
+        nonlocal fraction
+        if isinstance(news, tuple):
+            on_progress(Progress(stage.title, fraction, news))
+        else:
+            fraction = start + share * min(float(news), 1.0)
+            on_progress(Progress(stage.title, fraction))
+
+    return report
+
+
 def _run(
-    case: Case, stage: Stage, key: str, earlier: list[str], report: Report, cancel: threading.Event | None
+    case: Case, stage: Stage, key: str, earlier: list[str], report: _OnNews, cancel: threading.Event | None
 ) -> None:
     from toothstudio.case.meshes import withdraw
 
@@ -68,6 +82,7 @@ def _run(
         remove(draft)
 
 
-def _enter(case: Case, stage: Stage, draft: Path, report: Report) -> Findings:
+def _enter(case: Case, stage: Stage, draft: Path, report: _OnNews) -> Findings:
     function = pkgutil.resolve_name(stage.function)
-    return function(StageContext(case, stage.name, draft, report), **stage.settings, **stage.sources)
+    context = StageContext(case, stage.name, draft, report, lambda name, mesh: report((name, mesh)))
+    return function(context, **stage.settings, **stage.sources)

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from toothstudio.case.folder import Case, starting
 from toothstudio.case.stage import Stage
-from toothstudio.errors import CaseError
+from toothstudio.errors import CaseError, InputError
 from toothstudio.jobs.runner import run_stages
 from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.resources import model_hash
 
 _READING = "Reading the scan"
+_RESOLUTIONS_MM = (0.05, 0.4)
+_GRIDS = (64, 384)
 
 
 def import_scan(
@@ -38,26 +40,57 @@ def segment_teeth(
     folder: str | PathLike[str],
     *,
     series: int | None = None,
+    labels: str | PathLike[str] | None = None,
+    resolution_mm: float = 0.1,
+    grid: int | None = None,
     label: str | None = None,
     on_progress: OnProgress = ignore,
     cancel: threading.Event | None = None,
 ) -> Case:
     """Find, outline and number the teeth in a scan; with `scan=None`, in the one the case already holds.
 
-    >>> case = segment_teeth("export/", "case")  # doctest: +SKIP
-    >>> current_meshes(case)["11"].vertices  # doctest: +SKIP
+    `labels` is another program's label volume, whose teeth are taken instead of being found.
+    Surfaces are sampled every `resolution_mm`, or else on `grid`³ points round each tooth.
     """
+    if not _RESOLUTIONS_MM[0] <= resolution_mm <= _RESOLUTIONS_MM[1]:
+        raise InputError("The resolution must be from {} to {} mm.".format(*_RESOLUTIONS_MM))
+    if grid is not None and not _GRIDS[0] <= grid <= _GRIDS[1]:
+        raise InputError("The grid must have from {} to {} points a side.".format(*_GRIDS))
     detector, delineator = ({name: model_hash(name)} for name in ("tooth-detector", "tooth-delineator"))
+    label_file = None if labels is None else Path(labels).absolute()
     with starting(Path(folder), "teeth", label) as case:
         stages = [
             _scan_stage(case, scan, series, on_progress, cancel),
-            Stage("detect", "Finding the teeth", "toothstudio.teeth.stages:detect", 4, models=detector),
             Stage(
-                "surface", "Outlining each tooth", "toothstudio.teeth.stages:surface", 12, models=delineator
+                "outline",
+                "Finding the teeth",
+                "toothstudio.teeth.stages:outline",
+                10,
+                {"labels_digest": _labels_digest(case, scan, label_file, cancel)},
+                {"labels": label_file},
+                detector | delineator,
+            ),
+            Stage(
+                "surface",
+                "Shaping each tooth",
+                "toothstudio.teeth.stages:surface",
+                16,
+                {"resolution_mm": float(resolution_mm), "grid": grid},
+                models=delineator,
             ),
         ]
         run_stages(case, stages, on_progress, cancel)
         return case
+
+
+def _labels_digest(case: Case, scan: object, labels: Path | None, cancel: threading.Event | None) -> str:
+    """Resuming keeps the labels that the case was started with."""
+    if labels:
+        return call_in_worker(
+            _READING, "toothstudio.teeth.importing:labels_digest", {"labels": labels}, cancel=cancel
+        )
+    earlier = case.record.stages.get("outline")
+    return earlier.settings["labels_digest"] if earlier and scan is None else ""
 
 
 def _scan_stage(

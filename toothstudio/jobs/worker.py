@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from toothstudio.errors import CancelledError, JobError, ToothStudioError
-from toothstudio.progress import Report, ignore
+from toothstudio.progress import ignore
 
 _POLL_SECONDS = 0.05
 _MEMORY_ADVICE = "Close other programs and run it again: finished steps are kept."
@@ -26,7 +26,7 @@ def call_in_worker(
     title: str,
     function: str,
     arguments: dict[str, Any],
-    report: Report = ignore,
+    report: Callable[[Any], None] = ignore,
     cancel: threading.Event | None = None,
 ) -> Any:
     """The result of `function(report=…, **arguments)`, where `function` is "module:name"."""
@@ -98,14 +98,14 @@ def _serve() -> None:
 
     try:
         work = pkgutil.resolve_name(function)
-        reply("result", work(report=lambda fraction: reply("progress", float(fraction)), **arguments))
+        reply("result", work(report=lambda news: reply("progress", news), **arguments))
     except ToothStudioError as error:
         reply("error", error)
     except MemoryError:
         reply("error", JobError(f"{title} ran out of memory. {_MEMORY_ADVICE}"))
     except Exception as error:
         traceback.print_exc()
-        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}".splitlines()[0]
         reply("error", JobError(f"{title} failed: {cause}"))
 
 

@@ -8,6 +8,15 @@ CROWN_WIDTH_MM = {
 }
 """Mesiodistal, by position."""
 
+FDI_OF_UNIVERSAL = dict(
+    enumerate([*range(18, 10, -1), *range(21, 29), *range(38, 30, -1), *range(41, 49)], 1)
+)
+FDI_NUMBERS = {
+    *FDI_OF_UNIVERSAL.values(),
+    *(10 * quadrant + n for quadrant in range(5, 9) for n in range(1, 6)),
+}
+"""With the primary teeth, which only a user's own labels can name."""
+
 PRIMARY = 9
 """Stands in the place of a position for any primary tooth."""
 

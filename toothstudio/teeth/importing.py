@@ -7,7 +7,8 @@ import numpy as np
 
 from toothstudio.case.folder import SCAN_FILE, Case
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.errors import CaseError
+from toothstudio.errors import CaseError, InputError
+from toothstudio.geometry.volume import Volume
 from toothstudio.io.scans import Scan, read_scan
 from toothstudio.io.volumes import write_nifti
 from toothstudio.progress import Report, portion
@@ -33,11 +34,20 @@ def require_same_scan(case: Case, source: Path, series: int | None, report: Repo
         raise CaseError(f"{case.folder} holds another scan. Choose a new folder.")
 
 
+def labels_digest(labels: Path, report: Report) -> str:
+    try:
+        return _digest(read_scan(labels, report=report).volume)
+    except InputError as error:
+        raise InputError(f"The labels cannot be used. {error}") from error
+
+
 def _identity(case: Case, scan: Scan) -> dict[str, str]:
-    content = hashlib.sha256((scan.volume.affine.round(3) + 0.0).tobytes())
-    for plane in scan.volume.voxels.T:
+    patient = case.fingerprint(scan.patient_id) if scan.patient_id else ""
+    return {"content": _digest(scan.volume), "patient": patient}
+
+
+def _digest(volume: Volume) -> str:
+    content = hashlib.sha256((volume.affine.round(3) + 0.0).tobytes())
+    for plane in volume.voxels.T:
         content.update(np.ascontiguousarray(plane).data)
-    return {
-        "content": content.hexdigest()[:32],
-        "patient": case.fingerprint(scan.patient_id) if scan.patient_id else "",
-    }
+    return content.hexdigest()[:32]

@@ -17,6 +17,7 @@ from toothstudio.geometry.volume import Grid
 from toothstudio.resources import model_path
 from toothstudio.teeth.anatomy import PRIMARY
 from toothstudio.teeth.greys import AIR
+from toothstudio.teeth.implicit import ImplicitDecoder
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -47,16 +48,17 @@ class _UNet(nn.Module):
         self.narrow = nn.ModuleList(_convolution(b, a, 1) for a, b in pairwise(widths))
         self.up = nn.ModuleList(_Residual(width) for width in widths[:-1])
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> list[Tensor]:
+        """The features at each scale, finest first."""
         features = features.contiguous(memory_format=torch.channels_last_3d)
         skips = []
         for block in self.down:
             features = block(features)
             skips.append(features)
-        features = self.bottom(skips.pop())
+        scales = [self.bottom(skips.pop())]
         for level in reversed(range(len(skips))):
-            features = self.up[level](_add_enlarged(skips[level], self.narrow[level](features)))
-        return features
+            scales.insert(0, self.up[level](_add_enlarged(skips[level], self.narrow[level](scales[0]))))
+        return scales
 
 
 def _add_enlarged(fine: Tensor, coarse: Tensor) -> Tensor:
@@ -96,35 +98,42 @@ class Detector(nn.Module):
         self.head = nn.Linear(32, 9 + PRIMARY)
 
     def forward(self, image: Tensor) -> Votes:
-        features = self.body(_compressed(image)[:, None]).movedim(1, -1)
+        features = self.body(_compressed(image)[:, None])[0].movedim(1, -1)
         tooth, to_centre, *others = self.head(features).float().split([1, 3, 3, 1, 1, PRIMARY], -1)
         return Votes(tooth - 3, 4 * to_centre, *others)
 
 
 class Delineator(nn.Module):
-    """Takes a batch of `close_up` greys. Gives the logit that a voxel is in the tooth at the centre."""
+    """Takes a batch of `close_up` greys, and a rough label of the tooth at their centre or else zeros.
+
+    Gives the logit that each voxel is in that tooth, and the features that `surface` decodes.
+    """
 
     NAME = "tooth-delineator"
     VOXEL_MM = 0.4
     SHAPE = (48, 48, 88)
     MM_PER_LOGIT = 0.15
     """Near the surface, the logit is trained to be the depth in these units."""
+    _WIDTHS = (32, 64, 112)
     _ROOTWARD_MM = 2.5  # A tooth's centre of mass lies nearer its crown's tip than its apex.
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = _UNet(3, (32, 64, 112))
+        self.body = _UNet(4, self._WIDTHS)
         self.head = nn.Linear(32, 8)
+        self.surface = ImplicitDecoder(self._WIDTHS)
         x, y, z = torch.meshgrid(*(torch.linspace(-1, 1, size) for size in self.SHAPE), indexing="ij")
         self.place: Tensor
         self.register_buffer("place", torch.stack([1 - 1.5 * torch.hypot(x, y), z])[None], persistent=False)
 
-    def forward(self, image: Tensor) -> Tensor:
-        inputs = torch.cat([_compressed(image)[:, None], self.place.expand(len(image), -1, -1, -1, -1)], 1)
-        features = self.body(inputs).movedim(1, -1)
+    def forward(self, image: Tensor, label: Tensor) -> tuple[Tensor, list[Tensor]]:
+        image = _compressed(image)
+        place = self.place.expand(len(image), -1, -1, -1, -1)
+        scales = self.body(torch.cat([image[:, None], place, label[:, None]], 1))
         with torch.autocast(image.device.type, enabled=False):  # bfloat16 would terrace the surface.
-            cells = 3 * self.head(features.float()).unflatten(-1, (2, 2, 2)) - 3
-        return cells.permute(0, 1, 4, 2, 5, 3, 6).reshape(image.shape)
+            cells = 3 * self.head(scales[0].movedim(1, -1).float()).unflatten(-1, (2, 2, 2)) - 3
+        logits = cells.permute(0, 1, 4, 2, 5, 3, 6).reshape(image.shape)
+        return logits, self.surface.grids(image, label, logits, scales)
 
     @classmethod
     def close_up(cls, centre: np.ndarray, crownward: np.ndarray, turn: float = 0.0) -> Grid:

@@ -1,142 +1,116 @@
-"""Each detected tooth's outline, from close-ups along its axis."""
+"""Each detected tooth's outline in voxels, from close-ups along its axis."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
-import torch
 from scipy import ndimage
 
-from toothstudio.devices import fast_precision
-from toothstudio.geometry.mesh import transform_points
+from toothstudio.devices import side_by_side
 from toothstudio.geometry.volume import Grid, Volume
-from toothstudio.progress import Report
-from toothstudio.teeth.detection import Detection
-from toothstudio.teeth.greys import AIR, GreyScale
+from toothstudio.progress import Report, portion
+from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.networks import Delineator
+from toothstudio.teeth.numbering import Evidence
 from toothstudio.teeth.resample import resample
+from toothstudio.teeth.solids import FAR_OUTSIDE_MM, one_solid, points_inside, volume_inside
+from toothstudio.teeth.votes import Detection
 
-FAR_OUTSIDE_MM = -1.5
+LEAST_TOOTH_MM3 = 60.0
 
 _VIEWS = 3
-_LEAST_TOOTH_MM3 = 60.0
-_SAME_TOOTH_SHARE = 0.5
-_NEIGHBOUR_MM = 28.0
-_CLEARANCE_MM = 0.02
-_METAL = 2.6
-_LEAST_METAL_MM3 = 8.0
-_LEAST_AGREEMENT = 0.88
+_MOST_SHARED = 0.2
+_LEAST_SUPPORT = 0.2
+_LEAST_AGREEMENT = 0.6
+# On the common grey scale, either side of dentin.
+_MARROW, _ENAMEL = 0.7, 1.15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outline:
     detection: Detection
     depth: Volume
-    """About the mm inside the surface, near it; negative outside."""
-    flags: tuple[str, ...]
-    """Reasons for a clinician to look closely."""
+    """On one of the delineator's close-up grids."""
+    agreement: float = 1.0
+    """The share of it that every view put inside."""
 
     @cached_property
     def points(self) -> np.ndarray:
         """The centres of the voxels inside."""
-        return _points_inside(self.depth)
+        return points_inside(self.depth)
 
     @property
-    def crown(self) -> np.ndarray:
-        """The middle of the 5 mm nearest the bite."""
-        points = self.points
-        height = points @ self.detection.crownward
-        return points[height > height.max() - 5].mean(0)
+    def evidence(self) -> Evidence:
+        """For numbering. The crown is taken as the 5 mm nearest the bite."""
+        found = self.detection
+        height = self.points @ found.crownward
+        return Evidence(
+            self.points[height > height.max() - 5].mean(0), found.upper, found.left, found.position
+        )
 
 
-def outline_teeth(
-    scan: Volume, greys: GreyScale, detections: list[Detection], delineator: Delineator, report: Report
-) -> list[Outline]:
-    """Finds that prove to be no tooth, or one already outlined, are dropped. No two outlines overlap."""
-    outlines: list[Outline] = []
-    for done, detection in enumerate(detections):
-        report(done / len(detections))
-        outline = _outline(scan, greys, detection, delineator)
-        if outline and not _is_repeat(outline, outlines):
-            outlines.append(outline)
-    return [_kept_clear(outline, outlines) for outline in outlines]
+def outline_teeth(examiner: Examiner, detections: list[Detection], report: Report) -> list[Outline]:
+    """Finds that prove to be no tooth, or one that is already outlined, are dropped."""
+
+    def first_look(found: Detection) -> Outline:
+        return Outline(
+            found, one_solid(examiner.look(Delineator.close_up(found.centre, found.crownward)).depth)
+        )
+
+    firsts = _distinct_teeth(side_by_side(first_look, detections), len(detections), portion(report, 0, 0.3))
+    firsts = [outline for outline in firsts if not _is_bone(examiner, outline)]
+    refined = side_by_side(partial(_consensus, examiner), firsts)
+    return _distinct_teeth(refined, len(firsts), portion(report, 0.3, 1))
 
 
-def _outline(scan: Volume, greys: GreyScale, detection: Detection, delineator: Delineator) -> Outline | None:
-    first_look, _ = _look(scan, greys, Delineator.close_up(detection.centre, detection.crownward), delineator)
-    points = _points_inside(_one_solid(first_look))
-    if len(points) * Delineator.VOXEL_MM**3 < _LEAST_TOOTH_MM3:
-        return None
-    # Turned views, centred better, err differently: their mean is smoother and their spread shows doubt.
-    centre = (points.mean(0) + detection.centre) / 2
-    grids = [
-        Delineator.close_up(centre, detection.crownward, 2 * np.pi * (n + 0.4) / _VIEWS)
-        for n in range(_VIEWS)
-    ]
-    looks = [_look(scan, greys, grid, delineator) for grid in grids]
-    grid, image = grids[0], looks[0][1]
-    depths = np.stack([resample(depth, grid, FAR_OUTSIDE_MM).numpy() for depth, _ in looks])
-    mean = ndimage.gaussian_filter(depths.mean(0), 0.45)
-    unseen = np.isnan(image)
-    depth = _one_solid(Volume(np.where(unseen, np.minimum(mean, -Delineator.VOXEL_MM), mean), grid.affine))
+def _distinct_teeth(candidates: Iterable[Outline], count: int, report: Report) -> list[Outline]:
+    teeth: list[Outline] = []
+    for done, outline in enumerate(candidates, 1):
+        report(done / count)
+        if _is_plausible(outline) and not _is_repeat(outline, teeth):
+            teeth.append(outline)
+    return teeth
+
+
+def deepest_of(outlines: list[Outline], grid: Grid) -> np.ndarray:
+    """At each voxel, the depth in whichever of the teeth is nearest."""
+    deepest = np.full(grid.shape, FAR_OUTSIDE_MM, np.float32)
+    for outline in outlines:
+        box, part = grid.part_covering(outline.points[::5], margin=4)
+        if min(part.shape):
+            deepest[box] = np.maximum(deepest[box], resample(outline.depth, part, FAR_OUTSIDE_MM).numpy())
+    return deepest
+
+
+def _consensus(examiner: Examiner, first: Outline) -> Outline:
+    """Turned views err differently: their mean is better than each, and their spread shows doubt."""
+    detection = first.detection
+    centre = (first.points.mean(0) + detection.centre) / 2
+    turns = 2 * np.pi * (np.arange(_VIEWS) + 0.4) / _VIEWS
+    looks = [examiner.look(Delineator.close_up(centre, detection.crownward, turn)) for turn in turns]
+    grid = looks[0].depth.grid
+    depths = np.stack([resample(look.depth, grid, FAR_OUTSIDE_MM).numpy() for look in looks])
+    depth = one_solid(Volume(np.where(np.isnan(looks[0].image), FAR_OUTSIDE_MM, depths.mean(0)), grid.affine))
     inside = depth.voxels > 0
-    if inside.sum() * Delineator.VOXEL_MM**3 < _LEAST_TOOTH_MM3:
-        return None
-    unseen = np.pad(unseen[1:-1, 1:-1, 1:-1], 1, constant_values=True)
-    doubts = {
-        "cut by the edge of the scan": (ndimage.binary_dilation(inside) & unseen).any(),
-        "metal blurs its outline": (image[inside] > _METAL).sum() * Delineator.VOXEL_MM**3 > _LEAST_METAL_MM3,
-        "uncertain outline": (depths > 0).all(0).sum() < _LEAST_AGREEMENT * inside.sum(),
-    }
-    return Outline(detection, depth, tuple(flag for flag, raised in doubts.items() if raised))
+    return Outline(detection, depth, float((depths[:, inside] > 0).all(0).sum() / max(inside.sum(), 1)))
 
 
-@torch.inference_mode()
-def _look(scan: Volume, greys: GreyScale, grid: Grid, delineator: Delineator) -> tuple[Volume, np.ndarray]:
-    """The depth that the network sees in one close-up, and the close-up, which is NaN beyond the scan."""
-    image = greys.apply(resample(scan, grid, np.nan))
-    device = next(delineator.parameters()).device
-    with fast_precision(device):
-        logits = delineator(image.nan_to_num(AIR)[None].to(device))[0]
-    depth = (logits * Delineator.MM_PER_LOGIT).clamp(FAR_OUTSIDE_MM, -FAR_OUTSIDE_MM)
-    return Volume(depth.cpu().numpy(), grid.affine), image.numpy()
+def _is_plausible(outline: Outline) -> bool:
+    """Bone can fool either network, but seldom both in the same way."""
+    size = volume_inside(outline.depth)
+    voted_for = outline.detection.support_mm3 >= _LEAST_SUPPORT * size
+    return size >= LEAST_TOOTH_MM3 and voted_for and outline.agreement >= _LEAST_AGREEMENT
 
 
-def _points_inside(depth: Volume) -> np.ndarray:
-    return transform_points(depth.affine, np.argwhere(depth.voxels > 0))
-
-
-def _one_solid(depth: Volume) -> Volume:
-    """The largest piece, without cavities."""
-
-    def largest(mask: np.ndarray) -> np.ndarray:
-        pieces, count = ndimage.label(mask)
-        return pieces == 1 + np.bincount(pieces.ravel())[1:].argmax() if count else mask
-
-    solid = ~largest(~largest(depth.voxels > 0))
-    return replace(depth, voxels=np.where(solid, 1, -1).astype(np.float32) * np.abs(depth.voxels))
-
-
-def _deepest_rival(outline: Outline, outlines: list[Outline]) -> np.ndarray:
-    grid = outline.depth.grid
-    rival = np.full(grid.shape, FAR_OUTSIDE_MM, np.float32)
-    for other in outlines:
-        if (
-            other is not outline
-            and np.linalg.norm(other.detection.centre - outline.detection.centre) < _NEIGHBOUR_MM
-        ):
-            box, part = grid.part_covering(other.points, margin=3)
-            if min(part.shape):
-                rival[box] = np.maximum(rival[box], resample(other.depth, part, FAR_OUTSIDE_MM).numpy())
-    return rival
+def _is_bone(examiner: Examiner, outline: Outline) -> bool:
+    """A knob of bone has marrow inside and no enamel. A tooth germ has enamel; a retained root is solid."""
+    box, grid = outline.depth.grid.part_covering(outline.points)
+    image, inside = examiner.image(grid).numpy(), outline.depth.voxels[box] > 0
+    core = image[ndimage.binary_erosion(inside, iterations=3)]
+    return bool(core.size and np.nanmedian(core) < _MARROW and np.nanquantile(image[inside], 0.97) < _ENAMEL)
 
 
 def _is_repeat(outline: Outline, earlier: list[Outline]) -> bool:
-    return bool((_deepest_rival(outline, earlier)[outline.depth.voxels > 0] > 0).mean() > _SAME_TOOTH_SHARE)
-
-
-def _kept_clear(outline: Outline, outlines: list[Outline]) -> Outline:
-    """Where two teeth claim the same place, each keeps the side on which it is deeper."""
-    own = outline.depth.voxels
-    shared = np.minimum(own, (own - _deepest_rival(outline, outlines)) / 2 - _CLEARANCE_MM)
-    return replace(outline, depth=_one_solid(replace(outline.depth, voxels=shared)))
+    box, part = outline.depth.grid.part_covering(outline.points)
+    return bool((deepest_of(earlier, part)[outline.depth.voxels[box] > 0] > 0).mean() > _MOST_SHARED)

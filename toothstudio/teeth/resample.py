@@ -10,13 +10,15 @@ from toothstudio.geometry.volume import Grid, Volume
 _SLAB_VOXELS = 20_000_000
 
 
-def resample(volume: Volume, grid: Grid, fill: float) -> torch.Tensor:
-    """Trilinear values on the grid. Finer voxels are averaged first, so that their noise is too."""
+def resample(volume: Volume, grid: Grid, fill: float, average: bool = True) -> torch.Tensor:
+    """Trilinear values on the grid. With `average`, finer voxels are pooled first to quieten their noise."""
     # Slowest axis first: readers keep their file's order, and striding across it is many times slower.
     order = np.argsort(-np.abs(volume.voxels.strides), kind="stable")
     voxels, affine = volume.voxels.transpose(order), volume.affine[:, [*order, 3]]
     to_source = np.linalg.inv(affine) @ grid.affine
-    bins = np.clip(np.floor(grid.spacing.min() / volume.spacing[order] + 0.25), 1, voxels.shape).astype(int)
+    bins = np.clip(
+        np.floor(average * grid.spacing.min() / volume.spacing[order] + 0.25), 1, voxels.shape
+    ).astype(int)
     corners = transform_points(to_source, grid.corners)
     start = np.maximum(np.floor(corners.min(0)).astype(int) - bins, 0)
     stop = np.minimum(np.ceil(corners.max(0)).astype(int) + 2 * bins, voxels.shape)
@@ -34,6 +36,18 @@ def resample(volume: Volume, grid: Grid, fill: float) -> torch.Tensor:
     )
     limit = torch.tensor((1 + 2 * (bins - 1) / extent)[::-1].copy(), dtype=torch.float32)
     return values[0, 0].masked_fill_((points.abs_() > limit).any(-1), fill)
+
+
+def values_at(volume: Volume, points: np.ndarray) -> np.ndarray:
+    """Trilinear values at n × 3 points. Beyond the volume they are those at its edge."""
+    unit = (transform_points(np.linalg.inv(volume.affine), points) + 0.5) * (
+        2 / np.array(volume.voxels.shape)
+    ) - 1
+    voxels, where = torch.from_numpy(volume.voxels).float(), torch.from_numpy(unit).float().flip(-1)
+    values = functional.grid_sample(
+        voxels[None, None], where[None, None, None], padding_mode="border", align_corners=False
+    )
+    return values.flatten().numpy()
 
 
 def grid_points(affine: np.ndarray, shape: tuple[int, ...]) -> torch.Tensor:

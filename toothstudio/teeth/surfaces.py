@@ -1,34 +1,83 @@
-"""From outlines to meshes and to a label volume."""
+"""From a tooth's voxel outline to its implicit surface, as a mesh and as labels."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.narrow_band import sample_near_surface
 from toothstudio.geometry.pieces import largest_piece
+from toothstudio.geometry.simplify import simplified
 from toothstudio.geometry.volume import Grid, Volume
-from toothstudio.teeth.outlines import FAR_OUTSIDE_MM, Outline
-from toothstudio.teeth.resample import resample
+from toothstudio.teeth.close_ups import CloseUp, Examiner
+from toothstudio.teeth.networks import Delineator
+from toothstudio.teeth.outlines import Outline, deepest_of
+from toothstudio.teeth.resample import resample, values_at
+from toothstudio.teeth.solids import FAR_OUTSIDE_MM, largest_part
 
-_MESH_VOXEL_MM = 0.25
-
-
-def tooth_surface(outline: Outline) -> Mesh:
-    """Closed and in one piece. Splines through the depths keep the voxels' facets out of it."""
-    box, grid = outline.depth.grid.part_covering(outline.points, margin=2)
-    depth, steps = outline.depth.voxels[box], _MESH_VOXEL_MM / grid.spacing
-    for axis, (size, step) in enumerate(zip(grid.shape, steps, strict=True)):
-        spline = make_interp_spline(np.arange(size), depth, k=min(3, size - 1), axis=axis)
-        depth = spline(np.arange(0, size - 1, step))
-    return largest_piece(isosurface(-depth, grid.affine @ np.diag([*steps, 1])))
+_VIEWS = 2
+_MARGIN_VOXELS = 3
+_CLEARANCE_MM = 0.02
 
 
-def label_volume(outlines: Mapping[int, Outline], grid: Grid) -> Volume:
-    labels = np.zeros(grid.shape, np.uint8, order="F")
-    for label, outline in outlines.items():
-        box, part = grid.part_covering(outline.points, margin=2)
-        depth = resample(outline.depth, part, FAR_OUTSIDE_MM)
-        labels[box][depth.numpy() > 0] = label
-    return Volume(labels, grid.affine)
+@dataclass(frozen=True)
+class ImplicitTooth:
+    """A tooth's depth at any point."""
+
+    _looks: list[CloseUp]
+    _room: Volume
+    """The depth within the space that the neighbours and the scan's edge leave it."""
+    _box: Grid
+
+    @classmethod
+    def of(cls, examiner: Examiner, outline: Outline, others: list[Outline]) -> "ImplicitTooth":
+        grid = outline.depth.grid
+        middle, steps = grid.bounds.mean(0), grid.affine[:3, :3]
+        turned = [
+            Grid.around(middle + steps.sum(1) * n / _VIEWS, grid.shape, steps @ _turn(n))
+            for n in range(_VIEWS)
+        ]
+        looks = [examiner.look(view, outline.depth) for view in turned]
+        # Both teeth at a contact find the same boundary, so neither can pass through the other.
+        rival = deepest_of(others, grid)
+        room = np.where(
+            rival > FAR_OUTSIDE_MM, (outline.depth.voxels - rival) / 2 - _CLEARANCE_MM, -FAR_OUTSIDE_MM
+        )
+        room[np.isnan(looks[0].image)] = FAR_OUTSIDE_MM
+        return cls(looks, Volume(room, grid.affine), grid.part_covering(outline.points, _MARGIN_VOXELS)[1])
+
+    def grid(self, resolution_mm: float, points_a_side: int | None = None) -> Grid:
+        """Round the tooth: cubes of `resolution_mm`, or else so many points along each side of its box."""
+        extent = (np.array(self._box.shape) - 1) * Delineator.VOXEL_MM
+        spacing = extent / (points_a_side - 1) if points_a_side else np.full(3, resolution_mm)
+        shape = tuple((np.round(extent / spacing).astype(int) + 1).tolist())
+        return Grid(shape, self._box.affine @ np.diag([*spacing / Delineator.VOXEL_MM, 1]))
+
+    def depth_at(self, points: np.ndarray) -> np.ndarray:
+        depth = np.mean([look.depth_at(points) for look in self._looks], axis=0)
+        return np.minimum(depth, values_at(self._room, points))
+
+    def sampled(self, grid: Grid) -> Volume:
+        def guess(coarse: Grid) -> np.ndarray:
+            own, room = (resample(v, coarse, FAR_OUTSIDE_MM) for v in (self._looks[0].depth, self._room))
+            return own.minimum(room).numpy()
+
+        return sample_near_surface(self.depth_at, guess, grid)
+
+
+def tooth_mesh(depth: Volume) -> Mesh:
+    """Closed and in one piece, with small triangles only where it bends."""
+    return simplified(largest_piece(isosurface(-depth.voxels, depth.affine)), depth.spacing.min() / 10)
+
+
+def paint_label(labels: Volume, label: int, depth: Volume, mesh: Mesh) -> None:
+    box, part = labels.grid.part_covering(mesh.vertices)
+    inside = resample(depth, part, FAR_OUTSIDE_MM, average=False).numpy() > 0
+    labels.voxels[box][largest_part(inside)] = label
+
+
+def _turn(view: int) -> np.ndarray:
+    """About the tooth's axis, so that no two views' voxels line up."""
+    cos, sin = np.cos(2.4 * view), np.sin(2.4 * view)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

@@ -27,8 +27,13 @@ def main() -> None:
         "--model", dest="name", choices=["tooth-detector", "tooth-delineator"], required=True
     )
     training.add_argument("--steps", type=int, required=True)
+    training.add_argument("--no-curvature", dest="curvature", action="store_false", help="for the ablation")
+    sheet = command(
+        "sheet", "contact_sheet:make_contact_sheet", "draw simulated slices", "library", "picture"
+    )
+    sheet.add_argument("scans", type=Path, nargs="*", help="real scans to put above them")
     command("demo-scan", "demo_scan:make_demo_scan", "make the demo scan", "library", "destination")
-    command("demo-clip", "mouth_demo:make_demo_clip", "make the demo clip", "train_folder", "destination")
+    command("demo-clip", "mouth_clip:make_demo_clip", "make the demo clip", "train_folder", "destination")
 
     arguments = vars(parser.parse_args())
     pkgutil.resolve_name(arguments.pop("function"))(**arguments)

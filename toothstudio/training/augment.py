@@ -40,8 +40,8 @@ def regreyed(
     soft_tissue = greys.soft_tissue + rng.normal(0, 0.08)
     image = replace(greys, soft_tissue=soft_tissue, dentin=soft_tissue + span).apply(values)
     image = image + rng.uniform(-0.15, 0.15) * image.clamp(0, 2) * (1 - image.clamp(0, 2))
-    if rng.random() < 0.3:
-        image = blurred(image, (rng.uniform(0.1, 0.42) * rng.uniform(0.8, 1.2, 3) / voxel_mm).tolist())
+    if rng.random() < 0.25:
+        image = blurred(image, (rng.uniform(0.25, 0.95) * rng.uniform(0.8, 1.2, 3)).tolist())
     if rng.random() < 0.5:
         image = image + torch.randn(image.shape) * log_uniform(rng, 0.01, 0.1)
     if rng.random() < 0.5:
@@ -49,3 +49,11 @@ def regreyed(
     if rng.random() < 0.15:
         image = image.clamp(max=rng.uniform(1.3, 2.2))
     return image.masked_fill(~seen, AIR if rng.random() < 0.5 else rng.uniform(-1.3, -0.3))
+
+
+def rough_label(rng: np.random.Generator, distance: Tensor, voxel_mm: float) -> Tensor:
+    """A label as another segmenter might draw it, so that the surface must follow the image instead."""
+    error = log_uniform(rng, 0.08, 0.5)
+    rough = blurred(distance, (rng.uniform(0.3, 0.8) / voxel_mm,) * 3) + rng.normal(-0.05, error / 2)
+    rough += error * smooth_noise(distance.shape, rng.uniform(1.5, 6) / voxel_mm)
+    return (rough < 0).float()

@@ -132,7 +132,7 @@ def _populate(
                 continue
             if absent:
                 state = rng.choice(["implant", "pontic", "socket"], p=[0.45, 0.3, 0.25])
-            tilt = [leans[position - 1], _DISTAL_LEAN[jaw][position - 1] + drift, 0]
+            tilt = np.array([leans[position - 1], _DISTAL_LEAN[jaw][position - 1] + drift, 0])
             tilt += disorder * rng.normal(0, [3.5, 3.5, 7])
             shift = disorder * rng.normal(0, [0.6, 0.25])
             tip, frame = _pose(arch, side * (arc + width / 2), tilt, *shift)

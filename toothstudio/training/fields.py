@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+Triple = Sequence[float] | np.ndarray
+
 
 def enlarged(field: Tensor, shape: Sequence[int]) -> Tensor:
     """Trilinear, with the corner voxels kept in place. Done as three products, which is far faster."""
@@ -43,7 +45,7 @@ def smooth_overlap(a: Tensor, b: Tensor, radius: float) -> Tensor:
     return -smooth_union(-a, -b, radius)
 
 
-def ellipsoid(axes: Sequence[Tensor], centre: Sequence[float], radii: Sequence[float]) -> Tensor:
+def ellipsoid(axes: Sequence[Tensor], centre: Triple, radii: Triple) -> Tensor:
     """An approximate distance. `axes` are x, y and z, in shapes that broadcast."""
     x, y, z = (((axis - c) / r) ** 2 for axis, c, r in zip(axes, centre, radii, strict=True))
     return ((x + y + z).sqrt() - 1) * min(radii)

@@ -44,6 +44,10 @@ def paint_head(rng: np.random.Generator, dentition: Dentition, grid: Grid) -> He
 
     mandible, canal = _mandible(rng, lower)
     maxilla, hollows, sinus_air = _maxilla(rng, upper, axes)
+    if rng.random() < 0.4:
+        mandible = _slim_ridge(rng, lower)
+    if rng.random() < 0.3:
+        maxilla, hollows, sinus_air = _slim_ridge(rng, upper), hollows + 30, sinus_air + 30
     far_from_teeth = smooth_union(48 - (z - 8).abs().expand(shape) * 1.5, 11 - upper.buccal, 4)
     far_from_teeth = torch.minimum(far_from_teeth, (66 - axes[1]).expand(shape))
     others = smooth_overlap(_other_bones(rng, axes, shape), far_from_teeth, 3)
@@ -54,16 +58,17 @@ def paint_head(rng: np.random.Generator, dentition: Dentition, grid: Grid) -> He
 
     lower_half = torch.sigmoid((maxilla - mandible) / 2)
     thickness = torch.lerp(
-        torch.tensor(rng.uniform(0.5, 1.8)), torch.tensor(rng.uniform(1.2, 3.6)), lower_half
+        torch.tensor(rng.uniform(0.5, 2.3)), torch.tensor(rng.uniform(1.2, 4.5)), lower_half
     )
     thickness = thickness * (0.3 * smooth_noise(shape, 12)).exp()
-    thickness *= ((z - lower.bite).abs() / 20).clamp(0.45, 1.1)
-    cortex = rng.uniform(0.68, 1.2)
+    thickness *= ((z - lower.bite).abs() / 20).clamp(rng.uniform(0.4, 1), 1.1)
+    cortex = rng.uniform(0.68, 1.25)
     spongy = rng.uniform(0.05, 0.45) + lower_half * rng.uniform(-0.05, 0.25)
     spongy = spongy + smooth_noise(shape, rng.uniform(4, 12)) * rng.uniform(0.04, 0.17)
+    spongy += coverage(others - 1, 2) * (smooth_noise(shape, 20) - 0.3).clamp(0, 1)
     for _ in range(rng.integers(6)):  # Islands of dense bone pass for roots.
         centre = [*dentition.arches[1].points[rng.integers(50, 180)], rng.uniform(-32, 25)]
-        spongy += coverage(ellipsoid(axes, centre, rng.uniform(1.5, 5, 3)), 1.5) * rng.uniform(0.3, 0.7)
+        spongy += coverage(ellipsoid(axes, centre, rng.uniform(1.5, 7, 3)), 1.5) * rng.uniform(0.3, 0.7)
     spongy = (spongy.clamp(0, cortex) + coverage(canal - 0.7, 1) * 0.3) * coverage(-canal, 1)
 
     air_density = -rng.uniform(0.35, 0.85)
@@ -71,11 +76,11 @@ def paint_head(rng: np.random.Generator, dentition: Dentition, grid: Grid) -> He
     density = enlarged(soft, grid.shape).lerp_(
         torch.tensor(air_density), coverage(enlarged(air, grid.shape), voxel)
     )
-    grain = max(rng.uniform(0.5, 1.3) / voxel, 1.2)
+    grain = max(rng.uniform(0.5, 1.5) / voxel, 1.2)
     trabeculae = smooth_noise(grid.shape, grain)
     if rng.random() < 0.6:  # Plates between cells, rather than speckle.
         trabeculae = trabeculae.abs_().mul_(-1.6).add_(1.25)
-    inner = trabeculae.clamp_(-1.3, 1.5).mul_(rng.uniform(0.08, 0.36)).add_(enlarged(spongy, grid.shape))
+    inner = trabeculae.clamp_(-1.3, 1.5).mul_(rng.uniform(0.08, 0.42)).add_(enlarged(spongy, grid.shape))
     shell = coverage(enlarged(-bone - thickness, grid.shape), rng.uniform(voxel, 1.6))
     plates = cortex * (1 + 0.07 * smooth_noise(shape, 6)) * (1 - (1 - lower_half) * rng.uniform(0, 0.25))
     inner.clamp_(-0.1, cortex * 1.05).lerp_(enlarged(plates, grid.shape), shell)
@@ -129,6 +134,18 @@ def _mandible(rng: np.random.Generator, space: _ArchSpace) -> tuple[Tensor, Tens
     return smooth_overlap(body, space.arc - end - rng.uniform(30, 40), 5), canal.maximum(24 - space.arc)
 
 
+def _slim_ridge(rng: np.random.Generator, space: _ArchSpace) -> Tensor:
+    """A jaw little larger than the roots. Rounded, with a dense shell, it is easily taken for a crown."""
+    shape = list(space.depth.shape)
+    half = space.profile([0, 20, 50], [4, 4.8, 6.3]) * rng.uniform(0.85, 1.3) + smooth_noise(shape, 9) * 0.5
+    base = rng.uniform(23, 34) + smooth_noise(shape, rng.uniform(5, 12)) * rng.uniform(0.5, 2)
+    body = smooth_overlap(
+        space.off_roots(40).abs() - half, space.along(space.arch.crest_depth) - space.depth, 3
+    )
+    body = smooth_overlap(body, space.depth - base, rng.uniform(4, 10))
+    return smooth_overlap(body, space.arc - space.arch.end_mm - rng.uniform(-6, 10), 6)
+
+
 def _maxilla(rng: np.random.Generator, space: _ArchSpace, axes: Axes) -> tuple[Tensor, Tensor, Tensor]:
     """The bone, the nose and sinuses that hollow it, and the air in those."""
     x, y, z = axes
@@ -175,7 +192,8 @@ def _other_bones(rng: np.random.Generator, axes: Axes, shape: list[int]) -> Tens
     )
     lumps = (rng.uniform(1.2, 1.9) - smooth_noise(shape, rng.uniform(7, 14))) * 5
     rods = torch.hypot(smooth_noise(shape, 22), smooth_noise(shape, 22)) * 11 - rng.uniform(1.5, 3.5)
-    return smooth_union(torch.minimum(spine, plates), torch.minimum(lumps, rods), 2)
+    bones = smooth_union(torch.minimum(spine, plates), torch.minimum(lumps, rods), 2)
+    return bones - rng.uniform(0, 2.5) * torch.sigmoid((z - 45) / 5)  # The skull's base is massive.
 
 
 def _air(
@@ -192,5 +210,5 @@ def _air(
     mouth = smooth_overlap(smooth_overlap(mouth, -tongue, 3), y - 55, 3) + rng.choice([0, 0, 3, 20])
     air = torch.minimum(torch.minimum(outside, pharynx), mouth)
     air = air + smooth_noise(shape, 12) * rng.uniform(0.5, 2.5)
-    pockets = (rng.uniform(0.9, 3.5) - smooth_noise(shape, log_uniform(rng, 8, 30))) * 6
+    pockets = (rng.uniform(0.6, 3.2) - smooth_noise(shape, log_uniform(rng, 8, 30))) * 6
     return torch.minimum(air, pockets)

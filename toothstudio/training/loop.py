@@ -17,8 +17,9 @@ Losses = Callable[[np.random.Generator, int], dict[str, Tensor]]
 
 _LEARNING_RATE = 5e-3
 _WARM_UP_STEPS = 60
-_COOLING_SHARE = 0.4
+COOLING_SHARE = 0.4
 _CHECKPOINT_STEPS = 100
+_SETTLING_STEPS = 120
 
 
 def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None:
@@ -44,7 +45,7 @@ def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None
 
     history = defaultdict(list)
     for step in range(first, steps):
-        rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (_COOLING_SHARE * steps))
+        rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (COOLING_SHARE * steps))
         torch.manual_seed(step)
         terms = losses(np.random.default_rng(step), step)
         network.zero_grad()
@@ -65,8 +66,25 @@ def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None
             history.clear()
             with replacing(checkpoint) as draft:
                 torch.save([step + 1, [part.state_dict() for part in parts]], draft)
-            with replacing(weights) as draft:
-                save_file({name: _compact(value) for name, value in network.state_dict().items()}, draft)
+            _save(network, weights)
+    _settle_batch_norm(network, losses, steps)
+    _save(network, weights)
+
+
+@torch.no_grad()
+def _settle_batch_norm(network: nn.Module, losses: Losses, steps: int) -> None:
+    """Running statistics remember only the last few small batches, so average many instead."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm3d)]
+    for layer in layers:
+        layer.reset_running_stats()
+        layer.momentum = None
+    for step in range(steps, steps + _SETTLING_STEPS * bool(layers)):
+        losses(np.random.default_rng(step), step)
+
+
+def _save(network: nn.Module, weights: Path) -> None:
+    with replacing(weights) as draft:
+        save_file({name: _compact(value) for name, value in network.state_dict().items()}, draft)
 
 
 def _flat(kernel: Tensor) -> Tensor:

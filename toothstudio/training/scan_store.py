@@ -2,21 +2,23 @@
 
 import uuid
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from toothstudio.geometry.volume import Volume
-from toothstudio.teeth.detection import overview_grid
 from toothstudio.teeth.greys import AIR, GreyScale
-from toothstudio.teeth.networks import Detector
 from toothstudio.teeth.resample import resample
-from toothstudio.training.scan_simulator import SimulatedScan, TrueTooth, simulate_scan
+from toothstudio.teeth.votes import overview_grid
+from toothstudio.training.scan_simulator import SimulatedScan, simulate_scan
+from toothstudio.training.tooth_forms import random_form
 from toothstudio.training.tooth_library import load_library
+from toothstudio.training.tooth_truth import TrueTooth
 
 _FIRST_SCANS = 16
-_STEPS_PER_NEW_SCAN = 15
+_STEPS_PER_NEW_SCAN = 11
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class StoredScan:
 
 class ScanStore:
     def __init__(self, library: Path, folder: Path, size: int) -> None:
-        self._library = load_library(library)
+        self._make_form = partial(random_form, load_library(library))
         self._folder = folder
         self._size = size
         self._open: dict[int, StoredScan] = {}
@@ -43,7 +45,7 @@ class ScanStore:
             path = self._folder / f"{seed}.pt"
             if not path.exists():
                 draft = self._folder / uuid.uuid4().hex  # Two runs may share the folder.
-                torch.save(_packed(simulate_scan(self._library, seed)), draft)
+                torch.save(_packed(simulate_scan(self._make_form, seed)), draft)
                 draft.replace(path)
             self._open[seed] = _unpacked(torch.load(path, mmap=True, weights_only=True))
         return self._open[seed]
@@ -54,7 +56,7 @@ def _packed(simulated: SimulatedScan) -> dict:
         return [torch.from_numpy(source.voxels).half(), source.affine.tolist()]
 
     scan = simulated.scan
-    grid = overview_grid(scan.bounds, Detector.VOXEL_MM)
+    grid = overview_grid(scan.bounds)
     greys = GreyScale.of(scan)
     return {
         "scan": volume(scan),
@@ -63,7 +65,15 @@ def _packed(simulated: SimulatedScan) -> dict:
         "labels": torch.from_numpy(simulated.labels),
         "decoys": torch.from_numpy(simulated.decoys),
         "teeth": [
-            [t.upper, t.left, t.position, t.centre.tolist(), t.crownward.tolist(), volume(t.distance)]
+            [
+                t.upper,
+                t.left,
+                t.position,
+                t.centre.tolist(),
+                t.crownward.tolist(),
+                volume(t.distance),
+                *map(torch.from_numpy, (t.queries, t.curvatures)),
+            ]
             for t in simulated.teeth
         ],
     }
@@ -74,8 +84,17 @@ def _unpacked(packed: dict) -> StoredScan:
         return Volume(stored[0].numpy(), np.array(stored[1]))
 
     teeth = [
-        TrueTooth(upper, left, position, np.array(centre), np.array(crownward), volume(distance))
-        for upper, left, position, centre, crownward, distance in packed["teeth"]
+        TrueTooth(
+            upper,
+            left,
+            position,
+            np.array(centre),
+            np.array(crownward),
+            volume(distance),
+            queries.numpy(),
+            curvatures.numpy(),
+        )
+        for upper, left, position, centre, crownward, distance, queries, curvatures in packed["teeth"]
     ]
     simulated = SimulatedScan(
         volume(packed["scan"]), packed["labels"].numpy(), teeth, packed["decoys"].numpy()

@@ -25,7 +25,7 @@ def scan_of(rng: np.random.Generator, density: Tensor, metals: list[Tensor], vox
 
     density.mul_(smooth_noise(shape, 35 / voxel_mm).mul_(rng.uniform(0, 0.1)).add_(1))
     density.add_(smooth_noise(shape, rng.uniform(10, 40) / voxel_mm), alpha=rng.uniform(0, 0.06))
-    sigma = log_uniform(rng, 0.08, 0.32) / voxel_mm
+    sigma = log_uniform(rng, 0.08, max(0.32, 0.7 * voxel_mm)) / voxel_mm
     image = blurred(density, (sigma, sigma, sigma))
     image.add_(smooth_noise(shape, rng.uniform(1, 1.6)), alpha=log_uniform(rng, 0.012, 0.09))
     if rng.random() < 0.35:  # Edge enhancement, with its dark halo.

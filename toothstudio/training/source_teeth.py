@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import open3d
+from open3d.core import Tensor
 from scipy import ndimage
 
 from toothstudio.io.meshes import read_mesh
@@ -44,9 +45,9 @@ def _own_frame(vertices: np.ndarray, faces: np.ndarray, distal: np.ndarray, jaw:
 def _distance_field(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     indices = np.moveaxis(np.indices(SHAPE), 0, -1)
     scene = open3d.t.geometry.RaycastingScene()
-    scene.add_triangles(vertices.astype(np.float32), faces.astype(np.uint32))
+    scene.add_triangles(Tensor(vertices.astype(np.float32)), Tensor(faces.astype(np.uint32)))
     points = (indices * VOXEL_MM + LOWER_CORNER).astype(np.float32)
-    return scene.compute_signed_distance(points, nsamples=3).numpy()
+    return scene.compute_signed_distance(Tensor(points), nsamples=3).numpy()
 
 
 def _pulp_distance(surface: np.ndarray, crown_height: float) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 VOXEL_MM = 0.2
 LOWER_CORNER = np.array([-10.0, -10.0, -3.0])
@@ -22,7 +23,7 @@ STEP_MM = 0.025  # Distances are stored as int8.
 @dataclass(frozen=True)
 class SourceTooth:
     fields: np.ndarray
-    """The distance to the surface, and to the pulp's middle line."""
+    """The distance to the surface, to the pulp's middle line, and to the surface without its grooves."""
     width: float
     length: float
     crown_height: float
@@ -39,6 +40,13 @@ def load_library(path: Path) -> Library:
             inside = np.argwhere(stored[0] < 0) * VOXEL_MM + LOWER_CORNER
             crown_height = CROWN_HEIGHT_MM[jaw][position - 1]
             width = np.ptp(inside[inside[:, 2] < crown_height, 0]) + VOXEL_MM
-            fields = stored * np.float32(STEP_MM)
+            surface, pulp = stored * np.float32(STEP_MM)
+            fields = np.stack([ndimage.gaussian_filter(surface, 0.5), pulp, _rounded(surface)])
             library[jaw, position] = SourceTooth(fields, width, inside[:, 2].max(), crown_height)
     return library
+
+
+def _rounded(surface: np.ndarray) -> np.ndarray:
+    """A blur thins the cusps and apices, so part of what it took is given back."""
+    once = ndimage.gaussian_filter(surface, 0.75 / VOXEL_MM)
+    return 1.7 * once - 0.7 * ndimage.gaussian_filter(once, 0.75 / VOXEL_MM)

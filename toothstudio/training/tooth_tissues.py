@@ -21,6 +21,7 @@ class _Patient:
     enamel: float
     enamel_mm: float
     pulp_mm: float
+    ribbon_canals: bool
     restored: float
     brackets: bool
 
@@ -32,10 +33,11 @@ def paint_teeth(
     patient = _Patient(
         ligament_mm=rng.uniform(0.03, 0.32),
         lamina=rng.uniform(0.2, 1),
-        sheath_mm=rng.uniform(0, 1.0) if rng.random() < 0.75 else rng.uniform(1, 2.1),
+        sheath_mm=rng.uniform(0, 1.0) if rng.random() < 0.7 else rng.uniform(1, 2.1),
         enamel=rng.uniform(1.25, 2.1),
-        enamel_mm=rng.uniform(0.9, 1.7),
+        enamel_mm=rng.uniform(0.9, 2.1),
         pulp_mm=rng.uniform(0.12, 0.7),
+        ribbon_canals=rng.random() < 0.25,
         restored=0.0 if healthy else rng.choice([0, 0.1, 0.3, 0.7], p=[0.3, 0.4, 0.22, 0.08]),
         brackets=not healthy and rng.random() < 0.08,
     )
@@ -77,7 +79,7 @@ def _paint_surroundings(
     values = torch.lerp(values, values.clamp(min=0), gum * (tooth.below_neck < 6))
     sheath = tooth.distance - patient.ligament_mm - patient.sheath_mm * ((below - 1.5) / 4).clamp(0, 1)
     added = coverage(sheath.maximum(2 - below), voxel_mm) * (1 - in_bone)
-    wall = coverage(tooth.distance - patient.ligament_mm - rng.uniform(0.25, 0.6), voxel_mm) * in_bone
+    wall = coverage(tooth.distance - patient.ligament_mm - rng.uniform(0.25, 0.75), voxel_mm) * in_bone
     density[tooth.voxels] = values.lerp(
         torch.tensor(head.cortex * 0.92), (added + wall * patient.lamina).clamp(max=1)
     )
@@ -110,11 +112,13 @@ def _tissue(
     )
     value = value.lerp(
         torch.tensor(patient.enamel * rng.normal(1, 0.04)).float(),
-        coverage(-distance - enamel_mm, voxel_mm) * (enamel_mm / 0.4).clamp(max=1),
+        coverage(-tooth.intact_distance - enamel_mm, voxel_mm) * (enamel_mm / 0.4).clamp(max=1),
     )
     taper = 1 - 0.65 * (below_neck / 12).clamp(0, 1)
     pulp_mm = patient.pulp_mm * rng.uniform(0.7, 1.3) * taper + (1 - placement.formed) * 2.2
     pulp = (tooth.pulp_distance - pulp_mm).maximum(distance + 0.35 * (placement.formed == 1))
+    if patient.ribbon_canals:
+        pulp = pulp.minimum(distance + rng.uniform(1.7, 2.6) * (1 - 0.045 * below_neck.clamp(0, 12)))
     # With age the chamber's roof sinks and a molar's floor rises.
     pulp = pulp.maximum(rng.uniform(-3, 0.3) - 0.25 * torch.hypot(x, y) - below_neck)
     if placement.shape >= 6 and placement.formed == 1:

@@ -1,0 +1,76 @@
+"""The scan simulator and the training loop, on cones in place of the source teeth."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from toothstudio.geometry.mesh import transform_points
+from toothstudio.teeth.networks import Delineator, Detector
+from toothstudio.teeth.resample import values_at
+from toothstudio.training.delineator_lesson import delineator_loss
+from toothstudio.training.detector_lesson import detector_loss
+from toothstudio.training.loop import train
+from toothstudio.training.scan_store import ScanStore
+from toothstudio.training.tooth_library import LOWER_CORNER, SHAPE, STEP_MM, VOXEL_MM
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    x, y, z = np.moveaxis(np.moveaxis(np.indices(SHAPE), 0, -1) * VOXEL_MM + LOWER_CORNER, -1, 0)
+    surface = np.maximum(np.hypot(x, y) - 4 + 0.15 * z, np.abs(z - 10) - 10)
+    fields = np.clip(np.stack([surface, np.hypot(x, y)]) / STEP_MM, -127, 127).astype(np.int8)
+    np.savez(
+        folder / "library.npz", **{f"{jaw}{n}": fields for jaw in ("upper", "lower") for n in range(1, 9)}
+    )
+    return ScanStore(folder / "library.npz", folder / "scans", size=1)
+
+
+def test_simulated_teeth_are_dense_and_lie_where_their_truth_says(store):
+    simulated = store.get(0).simulated
+    assert len(simulated.teeth) > 5
+    for label, tooth in enumerate(simulated.teeth, 1):
+        inside = simulated.labels == label
+        assert transform_points(simulated.scan.affine, np.argwhere(inside).mean(0)) == pytest.approx(
+            tooth.centre, abs=0.05
+        )
+        assert np.median(simulated.scan.voxels[inside]) > 0.6
+        assert (tooth.centre[0] > 0) == tooth.left or tooth.position == 1
+        assert (tooth.crownward[2] < 0) == tooth.upper or tooth.position == 8
+        errors = values_at(tooth.distance, tooth.queries[:, :3]) - tooth.queries[:, 3]
+        assert np.median(np.abs(errors)) < 0.05
+
+
+@pytest.mark.parametrize(("kind", "loss"), [(Detector, detector_loss), (Delineator, delineator_loss)])
+def test_each_lesson_reaches_every_weight(store, kind, loss):
+    network = kind()
+    sum(loss(network, store, np.random.default_rng(0), 0).values()).backward()
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in network.parameters())
+
+
+def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
+    def run(name, interrupt_at=None):
+        torch.manual_seed(0)
+        network, errors = nn.Conv3d(2, 2, 3, padding=1), []
+
+        def losses(rng, step):
+            if step == interrupt_at:
+                raise KeyboardInterrupt
+            image = torch.tensor(
+                rng.normal(size=(2, 2, 4, 4, 4)), dtype=torch.float32, device=network.weight.device
+            )
+            errors.append((network(image) - 0.2 * image).square().mean())
+            return {"error": errors[-1]}
+
+        train(network, losses, 200, tmp_path / name)
+        return load_file(tmp_path / name), errors
+
+    whole, errors = run("whole.safetensors")
+    assert errors[-1] < errors[0] / 5
+    with pytest.raises(KeyboardInterrupt):
+        run("broken.safetensors", interrupt_at=130)
+    resumed, errors = run("broken.safetensors")
+    assert len(errors) == 100
+    assert torch.equal(resumed["weight"], whole["weight"])
