@@ -82,7 +82,9 @@ def variant_job(shared: Path, scratch: Path, change: Change) -> dict:
     scan, centres = change(read_scan(real / "dicom").volume, centres)
     write_nifti(scan, scratch / "scan.nii.gz")
     (scratch / "truth.json").write_text(json.dumps({name: c.tolist() for name, c in centres.items()}))
-    return teeth_job(shared, scratch, scratch / "scan.nii.gz", scratch / "truth.json")
+    figures = teeth_job(shared, scratch, scratch / "scan.nii.gz", scratch / "truth.json")
+    del figures["peak_gb"]  # A child starts from this process's peak, which making the variant has raised.
+    return figures
 
 
 def palate_job(shared: Path, scratch: Path, clip: Path) -> dict:

@@ -21,8 +21,8 @@ LEAST_TOOTH_MM3 = 60.0
 
 _VIEWS = 3
 _MOST_SHARED = 0.2
-_LEAST_SUPPORT = 0.2
-_LEAST_AGREEMENT = 0.6
+_LEAST_SUPPORT, _SOUND_SUPPORT = 0.2, 0.5
+_LEAST_AGREEMENT, _SOUND_AGREEMENT = 0.6, 0.8
 # On the common grey scale, either side of dentin.
 _MARROW, _ENAMEL = 0.7, 1.15
 
@@ -99,8 +99,10 @@ def _consensus(examiner: Examiner, first: Outline) -> Outline:
 def _is_plausible(outline: Outline) -> bool:
     """Bone can fool either network, but seldom both in the same way."""
     size = volume_inside(outline.depth)
-    voted_for = outline.detection.support_mm3 >= _LEAST_SUPPORT * size
-    return size >= LEAST_TOOTH_MM3 and voted_for and outline.agreement >= _LEAST_AGREEMENT
+    support = outline.detection.support_mm3 / max(size, 1)
+    doubted_by_both = support < _SOUND_SUPPORT and outline.agreement < _SOUND_AGREEMENT
+    doubted_by_one = support < _LEAST_SUPPORT or outline.agreement < _LEAST_AGREEMENT
+    return size >= LEAST_TOOTH_MM3 and not (doubted_by_both or doubted_by_one)
 
 
 def _is_bone(examiner: Examiner, outline: Outline) -> bool:
