@@ -45,11 +45,18 @@ def part(scan, lower, upper):
     return Volume(scan.voxels[box], grid.affine)
 
 
+def assert_are_the_demos(meshes, pose):
+    assert meshes.keys() == TRUTH.keys()
+    assert all(map(is_solid, meshes.values()))
+    expected = transform_points(pose, np.array([TRUTH[name]["centre"] for name in meshes]))
+    errors = np.linalg.norm([as_trimesh(mesh).center_mass for mesh in meshes.values()] - expected, axis=1)
+    assert errors.mean() < 0.2
+    assert errors.max() < 1
+
+
 def test_every_tooth_is_closed_and_has_its_number_place_and_size(teeth):
-    assert teeth.keys() == TRUTH.keys()
+    assert_are_the_demos(teeth, np.eye(4))
     for name, mesh in teeth.items():
-        assert is_solid(mesh)
-        assert np.linalg.norm(as_trimesh(mesh).center_mass - TRUTH[name]["centre"]) < 0.6, name
         assert as_trimesh(mesh).volume == pytest.approx(TRUTH[name]["volume_mm3"], rel=0.1), name
 
 
@@ -80,12 +87,7 @@ def test_a_tilted_head_in_other_greys_and_voxel_order_gives_the_same_teeth(scan,
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = Rotation.from_euler("xz", [12, -8], degrees=True).as_matrix(), [80, -200, 950]
     other = restacked(Volume(scan.voxels.astype(np.uint16) * 190 + 9000, pose @ scan.affine), (2, 0, 1), (1,))
-    meshes = toothstudio.current_meshes(segmented(other, tmp_path))
-    assert meshes.keys() == TRUTH.keys()
-    for name, mesh in meshes.items():
-        assert is_solid(mesh)
-        expected = transform_points(pose, np.array(TRUTH[name]["centre"]))
-        assert np.linalg.norm(as_trimesh(mesh).center_mass - expected) < 0.6
+    assert_are_the_demos(toothstudio.current_meshes(segmented(other, tmp_path)), pose)
 
 
 def test_a_small_field_numbers_its_teeth_and_flags_those_it_cuts(scan, tmp_path):

@@ -11,8 +11,6 @@ Field = Callable[[np.ndarray], np.ndarray]
 """About the signed distance, in mm, at n × 3 points."""
 
 _COARSEST_MM = 0.45
-_BAND_STEPS = 1.0
-_BAND_MM = 0.06
 
 
 def sample_near_surface(field: Field, guess: Callable[[Grid], np.ndarray], grid: Grid) -> Volume:
@@ -25,12 +23,29 @@ def sample_near_surface(field: Field, guess: Callable[[Grid], np.ndarray], grid:
     for stride in (2**n for n in range(halvings, -1, -1)):
         shape = tuple(-(-(size - 1) // stride) + 1 for size in grid.shape)
         level = Grid(shape, grid.affine @ np.diag([stride, stride, stride, 1]))
+        band_steps = 0.3 if values.size else 2
         values = _doubled(values)[tuple(map(slice, shape))] if values.size else guess(level)
-        known_before = stride < 2**halvings
-        width = _BAND_MM + _BAND_STEPS * level.spacing.max() * (1 if known_before else 2)
-        band = np.unravel_index(np.flatnonzero(np.abs(values) < width), shape)
-        values[band] = field(transform_points(level.affine, np.stack(band, 1)))
+        values = np.ascontiguousarray(values)
+        _follow_surface(field, level, values, band_steps * level.spacing.max())
     return Volume(values, grid.affine)
+
+
+def _follow_surface(field: Field, grid: Grid, values: np.ndarray, band_mm: float) -> None:
+    """Make the values exact in the band and either side of the surface, until that stops moving."""
+    flat = values.reshape(-1)
+    exact = np.zeros(len(flat), bool)
+    steps = np.array(values.strides) // values.itemsize
+    inside, near = flat > 0, np.abs(flat) < band_mm
+    for step in steps:
+        crossed = inside[step:] != inside[:-step]
+        near[step:] |= crossed
+        near[:-step] |= crossed
+    wanted = np.flatnonzero(near)
+    while len(wanted):
+        indices = np.stack(np.unravel_index(wanted, grid.shape), 1)
+        flat[wanted], exact[wanted] = field(transform_points(grid.affine, indices)), True
+        beside = np.clip(wanted[:, None] + np.r_[steps, -steps], 0, len(flat) - 1)
+        wanted = np.unique(beside[~exact[beside] & ((flat[beside] > 0) != (flat[wanted, None] > 0))])
 
 
 def _doubled(values: np.ndarray) -> np.ndarray:

@@ -23,8 +23,8 @@ _VIEWS = 3
 _MOST_SHARED = 0.2
 _LEAST_SUPPORT, _SOUND_SUPPORT = 0.2, 0.5
 _LEAST_AGREEMENT, _SOUND_AGREEMENT = 0.6, 0.8
-# On the common grey scale, either side of dentin.
-_MARROW, _ENAMEL = 0.7, 1.15
+_BONE_SHARE = 0.75
+_ENAMEL = 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def outline_teeth(examiner: Examiner, detections: list[Detection], report: Repor
         )
 
     firsts = _distinct_teeth(side_by_side(first_look, detections), len(detections), portion(report, 0, 0.3))
-    firsts = [outline for outline in firsts if not _is_bone(examiner, outline)]
+    firsts = _without_bone(examiner, firsts)
     refined = side_by_side(partial(_consensus, examiner), firsts)
     return _distinct_teeth(refined, len(firsts), portion(report, 0.3, 1))
 
@@ -105,12 +105,23 @@ def _is_plausible(outline: Outline) -> bool:
     return size >= LEAST_TOOTH_MM3 and not (doubted_by_both or doubted_by_one)
 
 
-def _is_bone(examiner: Examiner, outline: Outline) -> bool:
-    """A knob of bone has marrow inside and no enamel. A tooth germ has enamel; a retained root is solid."""
-    box, grid = outline.depth.grid.part_covering(outline.points)
-    image, inside = examiner.image(grid).numpy(), outline.depth.voxels[box] > 0
-    core = image[ndimage.binary_erosion(inside, iterations=3)]
-    return bool(core.size and np.nanmedian(core) < _MARROW and np.nanquantile(image[inside], 0.97) < _ENAMEL)
+def _without_bone(examiner: Examiner, outlines: list[Outline]) -> list[Outline]:
+    """A knob of bone has marrow inside and no enamel. A tooth germ has enamel; a retained root is solid.
+
+    Both are judged against the other teeth, since a small field can skew the common grey scale.
+    """
+
+    def core_and_densest(outline: Outline) -> tuple[float, float]:
+        box, grid = outline.depth.grid.part_covering(outline.points)
+        image, inside = np.nan_to_num(examiner.image(grid).numpy()), outline.depth.voxels[box] > 0
+        core = ndimage.binary_erosion(inside, iterations=3)
+        return np.median(image[core if core.any() else inside]), np.quantile(image[inside], 0.97)
+
+    if not outlines:
+        return []
+    greys = np.array(list(map(core_and_densest, outlines)))
+    is_bone = (greys < _BONE_SHARE * np.quantile(greys, 0.25, axis=0)).all(1) & (greys[:, 1] < _ENAMEL)
+    return [outline for outline, bone in zip(outlines, is_bone, strict=True) if not bone]
 
 
 def _is_repeat(outline: Outline, earlier: list[Outline]) -> bool:

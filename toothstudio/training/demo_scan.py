@@ -9,18 +9,24 @@ import numpy as np
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.volumes import write_nifti
 from toothstudio.teeth.anatomy import fdi_number
+from toothstudio.training.dentition import Placement
 from toothstudio.training.scan_simulator import simulate_scan
-from toothstudio.training.tooth_forms import random_form
-from toothstudio.training.tooth_library import load_library
+from toothstudio.training.tooth_forms import Form, random_form
+from toothstudio.training.tooth_library import Library, load_library
 
 _SEED = 5002
 _VOXEL_MM = 0.36
 _MARGIN_MM = 7
 
 
+def _undamaged_form(library: Library, rng: np.random.Generator, placement: Placement) -> Form:
+    form = random_form(library, rng, placement)
+    return lambda local: (fields := form(local))._replace(distance=fields.intact_distance)
+
+
 def make_demo_scan(library: Path, destination: Path) -> None:
     """Writes teeth.nii.gz, and teeth.json with each tooth's true centre and volume."""
-    simulated = simulate_scan(partial(random_form, load_library(library)), _SEED, _VOXEL_MM, healthy=True)
+    simulated = simulate_scan(partial(_undamaged_form, load_library(library)), _SEED, _VOXEL_MM, healthy=True)
     corners = np.concatenate([tooth.distance.bounds for tooth in simulated.teeth])
     box, grid = simulated.scan.grid.part_covering(corners, margin=round(_MARGIN_MM / _VOXEL_MM))
     # Few grey levels, still finer than the noise, keep the file small.
