@@ -187,3 +187,9 @@ def test_a_real_scan(shared, tmp_path):
     ]
     score = json.loads(subprocess.check_output(command))
     assert (score["right"], score["wrong"]) == (24, [])
+
+
+@pytest.mark.parametrize(("name", "teeth"), [("ct-toothless", []), ("cbct-one-molar", ["unnumbered-1"])])
+def test_real_scans_without_a_dentition(shared, tmp_path, name, teeth):
+    case = toothstudio.segment_teeth(shared / "data/check" / name, tmp_path / "case")
+    assert list(toothstudio.current_meshes(case)) == teeth

@@ -23,6 +23,8 @@ _VIEWS = 3
 _MOST_SHARED = 0.2
 _LEAST_SUPPORT, _SOUND_SUPPORT = 0.2, 0.5
 _LEAST_AGREEMENT, _SOUND_AGREEMENT = 0.6, 0.8
+_SURE_AGREEMENT = 0.88
+_COMPANY_MM = 45.0
 _BONE_SHARE = 0.75
 _ENAMEL = 1.15
 
@@ -39,6 +41,10 @@ class Outline:
     def points(self) -> np.ndarray:
         """The centres of the voxels inside."""
         return points_inside(self.depth)
+
+    @property
+    def is_sure(self) -> bool:
+        return self.agreement >= _SURE_AGREEMENT
 
     @property
     def evidence(self) -> Evidence:
@@ -61,7 +67,10 @@ def outline_teeth(examiner: Examiner, detections: list[Detection], report: Repor
     firsts = _distinct_teeth(side_by_side(first_look, detections), len(detections), portion(report, 0, 0.3))
     firsts = _without_bone(examiner, firsts)
     refined = side_by_side(partial(_consensus, examiner), firsts)
-    return _distinct_teeth(refined, len(firsts), portion(report, 0.3, 1))
+    teeth = _distinct_teeth(refined, len(firsts), portion(report, 0.3, 1))
+    # A doubtful outline among sure teeth is worth a clinician's look. One on its own is bone.
+    sure = np.reshape([tooth.detection.centre for tooth in teeth if tooth.is_sure], (-1, 3))
+    return [t for t in teeth if (np.linalg.norm(sure - t.detection.centre, axis=1) < _COMPANY_MM).any()]
 
 
 def _distinct_teeth(candidates: Iterable[Outline], count: int, report: Report) -> list[Outline]:

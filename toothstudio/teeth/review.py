@@ -13,7 +13,6 @@ from toothstudio.teeth.solids import points_inside
 
 _METAL = 2.6
 _LEAST_METAL_MM3 = 8.0
-_SURE_AGREEMENT = 0.88
 _SURE_NUMBER = 0.9
 
 
@@ -25,8 +24,7 @@ def review_flags(examiner: Examiner, outline: Outline, number: Number) -> list[s
         "cut by the edge of the scan": np.isnan(image[rim]).any()
         or _in_padding(examiner.scan, points_inside(Volume(rim, outline.depth.affine))),
         "metal blurs its outline": (image[inside] > _METAL).sum() * Delineator.VOXEL_MM**3 > _LEAST_METAL_MM3,
-        "uncertain outline": outline.agreement < _SURE_AGREEMENT
-        or inside.sum() > inside[1:-1, 1:-1, 1:-1].sum(),
+        "uncertain outline": not outline.is_sure or inside.sum() > inside[1:-1, 1:-1, 1:-1].sum(),
         "uncertain number": number.fdi and number.confidence < _SURE_NUMBER,
     }
     return [flag for flag, raised in doubts.items() if raised]

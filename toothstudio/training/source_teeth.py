@@ -1,10 +1,10 @@
 """Turning the source meshes into the tooth library. Uses Open3D, so it stays apart from torch."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import open3d
-from open3d.core import Tensor
 from scipy import ndimage
 
 from toothstudio.io.meshes import read_mesh
@@ -44,10 +44,10 @@ def _own_frame(vertices: np.ndarray, faces: np.ndarray, distal: np.ndarray, jaw:
 
 def _distance_field(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     indices = np.moveaxis(np.indices(SHAPE), 0, -1)
-    scene = open3d.t.geometry.RaycastingScene()
-    scene.add_triangles(Tensor(vertices.astype(np.float32)), Tensor(faces.astype(np.uint32)))
+    scene: Any = open3d.t.geometry.RaycastingScene()  # Its stubs do not know that it takes arrays.
+    scene.add_triangles(vertices.astype(np.float32), faces.astype(np.uint32))
     points = (indices * VOXEL_MM + LOWER_CORNER).astype(np.float32)
-    return scene.compute_signed_distance(Tensor(points), nsamples=3).numpy()
+    return scene.compute_signed_distance(points, nsamples=3).numpy()
 
 
 def _pulp_distance(surface: np.ndarray, crown_height: float) -> np.ndarray:
