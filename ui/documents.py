@@ -13,6 +13,7 @@ from toothstudio.errors import InputError
 from toothstudio.geometry.cropping import crop_to_box
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import border_edges
+from toothstudio.jobs.compare import is_unscaled
 from toothstudio.jobs.edits import crop_case, undo_edit
 from toothstudio.jobs.export import export_case, write_meshes
 
@@ -88,8 +89,7 @@ class MeshDocument:
 
     @property
     def in_millimetres(self) -> bool:
-        """A palate that was written before its size was set says so in its name."""
-        return "unscaled" not in self.path.stem.casefold()
+        return not is_unscaled(self.path)
 
     @property
     def last_edit(self) -> str:

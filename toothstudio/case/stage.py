@@ -45,7 +45,7 @@ class StageContext:
     draft: Path
     """Stands for the top of the case folder."""
     report: Report
-    show: Callable[[str, Mesh], None] = lambda name, mesh: None
+    show: Callable[[str, Mesh], None]
     """Hands the user a finished mesh while the stage goes on."""
 
     @property

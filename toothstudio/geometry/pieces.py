@@ -46,10 +46,10 @@ def mesh_volume(mesh: Mesh) -> float:
     return float(np.vdot(area_vectors(mesh), mesh.vertices[mesh.faces[:, 0]]) / 3)
 
 
-def principal_extents(mesh: Mesh) -> np.ndarray:
-    """Length, width and height along the mesh's own axes, longest first. Its pose does not change them."""
-    axes = np.linalg.eigh(np.cov(mesh.vertices.T))[1]
-    return np.sort(np.ptp(axes.T @ mesh.vertices.T, axis=1))[::-1]
+def principal_extents(points: np.ndarray) -> np.ndarray:
+    """Length, width and height along the points' own axes, longest first, whatever their pose."""
+    axes = np.linalg.eigh(np.cov(points.T))[1]
+    return np.sort(np.ptp(axes.T @ points.T, axis=1))[::-1]
 
 
 def inside_out(mesh: Mesh) -> Mesh:

@@ -28,7 +28,9 @@ def size_from_scan(palate: Mesh, scan: Mesh) -> tuple[float, float]:
     radius, relief = rms_radius(points), _relief(points, normals)
     if relief < _LEAST_RELIEF:
         raise InputError("This surface is too flat to take its size from a scan. Measure lengths instead.")
-    scales = (_WIDTH_SHARES * principal_extents(scan)[0] / principal_extents(palate)[0]).tolist()
+    scales = (
+        _WIDTH_SHARES * principal_extents(scan.vertices)[0] / principal_extents(palate.vertices)[0]
+    ).tolist()
     typical = scales[len(scales) // 2]
     aligner = Aligner(whole, part.area * typical**2, radius * typical)
 

@@ -41,9 +41,13 @@ class Grid:
         points = transform_points(self.affine, self.corners)
         return np.stack([points.min(0), points.max(0)])
 
+    def indices_of(self, points: np.ndarray) -> np.ndarray:
+        """Fractional, and not limited to the grid."""
+        return transform_points(np.linalg.inv(self.affine), points)
+
     def part_covering(self, points: np.ndarray, margin: int = 0) -> tuple[tuple[slice, ...], "Grid"]:
         """The block that holds the points and `margin` voxels more, as slices and as a grid. May be empty."""
-        indices = transform_points(np.linalg.inv(self.affine), points)
+        indices = self.indices_of(points)
         start = np.clip(np.floor(indices.min(0)) - margin, 0, self.shape).astype(int)
         stop = np.clip(np.ceil(indices.max(0)) + 1 + margin, 0, self.shape).astype(int)
         affine = self.affine.copy()

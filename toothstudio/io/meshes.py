@@ -51,9 +51,9 @@ def read_mesh(path: str | PathLike[str], unit: Unit | None = None) -> Mesh:
     mesh = repaired(Mesh(np.multiply(stored.vertices, mm_per_unit, dtype=float), stored.faces))
     if not len(mesh.faces):
         raise InputError(f"{path.name} holds no surface. Export it again.")
-    size = principal_extents(mesh)[0]
+    size = principal_extents(mesh.vertices)[0]
     # An arch in centimetres is as wide as a crown in millimetres, but it is flatter.
-    too_flat = unit is None and size < 12 and principal_extents(largest_piece(mesh))[2] < 3
+    too_flat = unit is None and size < 12 and principal_extents(largest_piece(mesh).vertices)[2] < 3
     if too_flat or not SMALLEST_MM <= size <= LARGEST_MM:
         stored_size = size / mm_per_unit
         options = [

@@ -27,8 +27,6 @@ from toothstudio.io.volumes import describe_nifti
 from toothstudio.progress import Report, ignore, portion
 
 _NIFTI, _NRRD, _MHA = (".nii", ".nii.gz"), (".nrrd", ".nhdr"), (".mha", ".mhd")
-SCAN_SUFFIXES = (".dcm", ".zip", *_NIFTI, *_NRRD, *_MHA)
-"""For file dialogs. DICOM files are recognised by their content, whatever their name."""
 
 _PLAUSIBLE_VOXEL_MM = (0.005, 10)
 _HEADER_SHARE = 0.2

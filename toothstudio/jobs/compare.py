@@ -89,11 +89,16 @@ def write_error_map(
     return path
 
 
+def is_unscaled(path: Path) -> bool:
+    """A palate that was written before its size was set says so in its name."""
+    return "unscaled" in path.stem.casefold()
+
+
 def read_measurable(sources: list[MeshSource], unit: Unit | None) -> list[Mesh]:
     """Meshes in millimetres. `unit` is for the files that need one, or for all if none does."""
     paths = {index: Path(source) for index, source in enumerate(sources) if not isinstance(source, Mesh)}
     for path in paths.values():
-        if "unscaled" in path.stem.casefold():
+        if is_unscaled(path):
             raise InputError(f"{path.name} has no size in millimetres. Set the palate's size first.")
     read = {}
     for index, path in paths.items() if unit else ():

@@ -33,7 +33,7 @@ def scale_by_lengths(folder: str | PathLike[str], lengths: Sequence[Length]) -> 
         if not lengths:
             raise InputError("Give at least one measured length.")
         ends = np.array([(length.start, length.end) for length in lengths])
-        width = principal_extents(palate)[0]
+        width = principal_extents(palate.vertices)[0]
         spans = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
         off = np.abs(Surface(palate).closest(ends.reshape(-1, 3)).signed) > _OFF_MESH_SHARE * width
         if off.any():

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from toothstudio.devices import fast_precision
-from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.volume import Grid, Volume
 from toothstudio.teeth.greys import AIR, GreyScale
 from toothstudio.teeth.networks import Delineator
@@ -28,7 +27,7 @@ class CloseUp:
     def depth_at(self, points: np.ndarray) -> np.ndarray:
         """The implicit surface: about the mm inside it at any points, however close together."""
         decoder = self._delineator.surface
-        indices = torch.from_numpy(transform_points(np.linalg.inv(self.depth.affine), points)).float()
+        indices = torch.from_numpy(self.depth.grid.indices_of(points)).float()
         logits = [
             decoder.occupancy(decoder.point_features(self._features, some[None]))[0]
             for some in indices.to(self._features[0].device).split(_QUERIES_AT_ONCE)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import transform_points
+from toothstudio.geometry.pieces import principal_extents
 from toothstudio.geometry.volume import Volume
 from toothstudio.teeth.anatomy import FDI_NUMBERS, FDI_OF_UNIVERSAL
 from toothstudio.teeth.networks import Delineator
@@ -43,7 +44,10 @@ def tooth_masks(labels: Volume) -> dict[int, Volume]:
         whole = np.pad(ranks[box[::-1]] == rank, 3)
         if volume_inside(Volume(whole, affine)) <= _LARGEST_TOOTH_MM3:
             mask = Volume(largest_part(whole), affine)
-            if volume_inside(mask) >= LEAST_TOOTH_MM3 and _length(points_inside(mask)) <= _LONGEST_TOOTH_MM:
+            if (
+                volume_inside(mask) >= LEAST_TOOTH_MM3
+                and principal_extents(points_inside(mask))[0] <= _LONGEST_TOOTH_MM
+            ):
                 masks[int(values[rank])] = mask
     if not masks:
         raise InputError(
@@ -90,7 +94,3 @@ def given_numbers(values: Sequence[int], ours: Sequence[Number]) -> tuple[str, l
         if agreeing and np.mean(agreeing) > _LEAST_AGREEING_SHARE:
             return name, [Number(fdi, number.confidence * (fdi == number.fdi)) for fdi, number in pairs]
     return "arbitrary", list(ours)
-
-
-def _length(points: np.ndarray) -> float:
-    return float(np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1][:, 2]))

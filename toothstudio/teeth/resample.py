@@ -40,9 +40,7 @@ def resample(volume: Volume, grid: Grid, fill: float, average: bool = True) -> t
 
 def values_at(volume: Volume, points: np.ndarray) -> np.ndarray:
     """Trilinear values at n × 3 points. Beyond the volume they are those at its edge."""
-    unit = (transform_points(np.linalg.inv(volume.affine), points) + 0.5) * (
-        2 / np.array(volume.voxels.shape)
-    ) - 1
+    unit = (volume.grid.indices_of(points) + 0.5) * (2 / np.array(volume.voxels.shape)) - 1
     voxels, where = torch.from_numpy(volume.voxels).float(), torch.from_numpy(unit).float().flip(-1)
     values = functional.grid_sample(
         voxels[None, None], where[None, None, None], padding_mode="border", align_corners=False

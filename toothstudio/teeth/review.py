@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.volume import Volume
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.networks import Delineator
@@ -33,7 +32,7 @@ def review_flags(examiner: Examiner, outline: Outline, number: Number) -> list[s
 def _in_padding(scan: Volume, points: np.ndarray) -> bool:
     """A scanner sees a cylinder. Round it, each column of voxels holds one value from top to bottom."""
     upright = int(np.abs(scan.affine[2, :3] / scan.spacing).argmax())
-    indices = transform_points(np.linalg.inv(scan.affine), points).round().astype(int)
+    indices = scan.grid.indices_of(points).round().astype(int)
     indices = np.clip(indices, 0, np.array(scan.voxels.shape) - 1)
     across = np.unique(np.delete(indices, upright, axis=1), axis=0)
     columns = np.moveaxis(scan.voxels, upright, -1)[..., ::4][tuple(across.T)]

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from toothstudio.devices import fast_precision
-from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.volume import Grid
 from toothstudio.teeth.networks import Delineator, Detector
 from toothstudio.teeth.resample import resample, values_at
@@ -127,7 +126,7 @@ def _far_queries(rng: np.random.Generator, tooth: TrueTooth) -> np.ndarray:
 
 def _on_grid(rows: np.ndarray, grid: Grid, seen: Tensor) -> Tensor:
     """Each point as voxel indices, its value, and whether the close-up shows it."""
-    indices = transform_points(np.linalg.inv(grid.affine), rows[:, :3])
+    indices = grid.indices_of(rows[:, :3])
     nearest = np.clip(indices.round().astype(int) + 1, 0, np.add(grid.shape, 1))
     return torch.tensor(np.c_[indices, rows[:, 3], np.pad(seen.numpy(), 1)[tuple(nearest.T)]]).float()
 

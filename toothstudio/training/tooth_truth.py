@@ -49,7 +49,7 @@ def tooth_truth(rng: np.random.Generator, tooth: ToothShape, grid: Grid) -> True
 
     surface = _surface_points(rng, tooth)
     queries = torch.cat([surface + spread * torch.randn(surface.shape) for spread in _QUERY_SPREADS_MM])
-    query_indices = transform_points(np.linalg.inv(part.affine), placed(queries))
+    query_indices = part.indices_of(placed(queries))
     trespass = ndimage.map_coordinates(
         dense(tooth.trespass, -REACH_MM), query_indices.T, order=1, mode="nearest"
     )
