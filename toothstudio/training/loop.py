@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -20,21 +21,27 @@ _WARM_UP_STEPS = 60
 COOLING_SHARE = 0.4
 _CHECKPOINT_STEPS = 100
 _SETTLING_STEPS = 120
+_NARROWEST_FOR_MUON = 24
 
 
-def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None:
+def train(
+    network: nn.Module, losses: Losses, steps: int, weights: Path, learning_rate: float = _LEARNING_RATE
+) -> None:
     """Writes `weights` in half precision as it goes, and a checkpoint beside them.
 
     The learning rate is level until the last part of the run, so `steps` can be raised on resuming.
     """
     device = best_device()
-    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    network.to(device).train()
     # Muon learns in far fewer steps than Adam, but takes only matrices: give it flat views of the kernels.
-    kernels = [p for p in network.parameters() if p.ndim == 5]
+    kernels = [layer.weight for layer in network.modules() if _suits_muon(layer)]
+    for kernel in kernels:
+        kernel.data = kernel.data.movedim(1, -1).contiguous().movedim(-1, 1)
     matrices = [_flat(kernel.detach()) for kernel in kernels]
+    others = [p for p in network.parameters() if not any(p is kernel for kernel in kernels)]
     optimisers = [
         torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([p for p in network.parameters() if p.ndim != 5], weight_decay=0),
+        torch.optim.AdamW(others, weight_decay=0),
     ]
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     checkpoint, first = weights.with_suffix(".checkpoint"), 0
@@ -45,15 +52,14 @@ def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None
 
     history = defaultdict(list)
     for step in range(first, steps):
-        rate = _LEARNING_RATE * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (COOLING_SHARE * steps))
+        rate = learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (COOLING_SHARE * steps))
         torch.manual_seed(step)
         terms = losses(np.random.default_rng(step), step)
         network.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 2.0, error_if_nonfinite=True)
         for matrix, kernel in zip(matrices, kernels, strict=True):
-            assert kernel.grad is not None
-            matrix.grad = _flat(kernel.grad)
+            matrix.grad = None if kernel.grad is None else _flat(kernel.grad)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate
             optimiser.step()
@@ -74,7 +80,7 @@ def train(network: nn.Module, losses: Losses, steps: int, weights: Path) -> None
 @torch.no_grad()
 def _settle_batch_norm(network: nn.Module, losses: Losses, steps: int) -> None:
     """Running statistics remember only the last few small batches, so average many instead."""
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm3d)]
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d)]
     for layer in layers:
         layer.reset_running_stats()
         layer.momentum = None
@@ -87,8 +93,13 @@ def _save(network: nn.Module, weights: Path) -> None:
         save_file({name: _compact(value) for name, value in network.state_dict().items()}, draft)
 
 
+def _suits_muon(layer: nn.Module) -> TypeGuard[nn.Linear | nn.Conv2d | nn.Conv3d]:
+    """Not a head with a few outputs, whose steps must be free to differ in size."""
+    return isinstance(layer, nn.Linear | nn.Conv2d | nn.Conv3d) and len(layer.weight) >= _NARROWEST_FOR_MUON
+
+
 def _flat(kernel: Tensor) -> Tensor:
-    return kernel.movedim(1, -1).view(len(kernel), -1)
+    return kernel.movedim(1, -1).reshape(len(kernel), -1)
 
 
 def _compact(value: Tensor) -> Tensor:
