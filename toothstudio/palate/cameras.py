@@ -1,7 +1,5 @@
 """The third stage: where the phone was for each keyframe."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
@@ -16,6 +14,7 @@ from toothstudio.palate.scene import (
     first_depth,
     homogeneous,
     neighbours,
+    read_scene,
     spread_views,
     thinned,
     unit,
@@ -56,7 +55,20 @@ def solve_cameras(context: StageContext) -> Findings:
     for level, start, end in ((1, 0.3, 0.5), (0, 0.55, 0.9)):
         wide = _rematched(scene, keyframes, level, portion(context.report, start, end))
         scene = sound_part(adjusted(scene.with_tracks(wide), film))
-    scene = _upright(adjusted(scene, film))
+    return _published(context, _upright(adjusted(scene, film)), film)
+
+
+def solve_again(context: StageContext) -> Findings:
+    """Without the points that the shape prior rejected, and in the same coordinates."""
+    film, _ = read_keyframes(context.case)
+    scene = read_scene(context.case.stage_folder("cameras"))
+    kept = np.load(context.case.stage_folder("prior") / "kept.npy")
+    before = sound_part(scene.keeping(kept[:, None]))
+    after = adjusted(before, film)
+    return _published(context, after.moved_onto(before), film)
+
+
+def _published(context: StageContext, scene: Scene, film: Film) -> Findings:
     require_parallax(scene)
     require_resolution(scene)
     scene.save(context.output)
@@ -113,6 +125,4 @@ def _upright(scene: Scene) -> Scene:
     axes = np.array([x, np.cross(z, x), z])
     low, high = np.quantile(scene.points @ axes.T, [0.005, 0.995], axis=0)
     middle, factor = (low + high) / 2 @ axes, UNITS_ACROSS / (high - low).max()
-    rotations, shifts = scene.poses[..., :3], scene.poses[..., 3]
-    poses = np.dstack([rotations @ axes.T, factor * (rotations @ middle + shifts)])
-    return replace(scene, poses=poses, points=factor * (scene.points - middle) @ axes.T)
+    return scene.moved(factor, axes, middle)

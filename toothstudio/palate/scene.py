@@ -5,7 +5,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from toothstudio.case.folder import Case
 from toothstudio.palate.flow import grid, spread
 from toothstudio.palate.keyframes import Keyframe
 from toothstudio.palate.texture import STRIDE
@@ -82,6 +84,19 @@ class Scene:
         target = scene.seen @ centres - (rays * (rays * centres).sum(2, keepdims=True)).sum(1)
         return replace(scene, points=np.linalg.solve(matrix + 1e-9 * np.eye(3), target[..., None])[..., 0])
 
+    def moved(self, factor: float, rotation: np.ndarray, origin: np.ndarray) -> "Scene":
+        """In other coordinates, where a point p lies at factor × rotation × (p - origin)."""
+        turns, shifts = self.poses[..., :3], self.poses[..., 3]
+        poses = np.dstack([turns @ rotation.T, factor * (turns @ origin + shifts)])
+        return replace(self, poses=poses, points=factor * (self.points - origin) @ rotation.T)
+
+    def moved_onto(self, other: "Scene") -> "Scene":
+        """In the coordinates of a scene with the same points, which an adjustment leaves free to drift."""
+        ours, theirs = (each.points - each.points.mean(0) for each in (self, other))
+        rotation = Rotation.align_vectors(theirs, ours)[0].as_matrix()
+        factor = float(np.linalg.norm(theirs) / np.linalg.norm(ours))
+        return self.moved(factor, rotation, self.points.mean(0) - other.points.mean(0) @ rotation / factor)
+
     def save(self, folder: Path) -> None:
         np.savez_compressed(folder / SCENE_FILE, **vars(self))
 
@@ -89,6 +104,11 @@ class Scene:
 def read_scene(folder: Path) -> Scene:
     with np.load(folder / SCENE_FILE) as arrays:
         return Scene(**arrays)
+
+
+def final_scene(case: Case) -> Scene:
+    """The cameras as solved again after the shape prior's rejections, or as first solved without one."""
+    return read_scene(case.stage_folder("adjusted" if "adjusted" in case.record.stages else "cameras"))
 
 
 @dataclass(frozen=True, eq=False)
