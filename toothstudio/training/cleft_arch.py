@@ -5,7 +5,7 @@ Seen from the tongue with the front teeth's place at the top, the patient's left
 Crests lie near z = 0. One-sided clefts are planned on the left.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -24,6 +24,28 @@ class CleftSizes:
     cleft_width: float  # between the shelves, at the back
     gap: float  # in the alveolar ridge
     ridge_radius: float
+
+
+@dataclass(frozen=True)
+class CleftForm:
+    """How a cleft departs from the textbook's complete one, which the defaults describe."""
+
+    open_palate: bool = True  # otherwise only the alveolar ridge is cleft
+    greater_end: float = 68  # degrees along the arch
+    droop: float = 0  # of the segments' ends at the cleft, and of the premaxilla
+    aside: float = 0  # of a one-sided cleft from the midline, at the back
+    vomer_lift: float = 0
+    vomer_girth: float = 1
+    vomer_bend: float = 0
+    front_floor: float = 13  # of the nose, below the crests
+    back_floor: float = 10  # of the nose, below the shelves
+    shoulder: float = 2.6  # where the shelves leave the ridge, below the crests
+    sulcus: float = 10
+    cheek: float = 0  # how far the lip and cheek rise again beyond the sulcus
+    lumps: float = 0
+
+
+TEXTBOOK = CleftForm()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,34 +75,93 @@ def draw_sizes(rng: np.random.Generator, months: float = 0) -> CleftSizes:
     )
 
 
-def plan_arch(kind: CleftKind, sizes: CleftSizes, rng: np.random.Generator) -> ArchPlan:
+def draw_variant(rng: np.random.Generator, months: float = 0) -> tuple[CleftSizes, CleftForm]:
+    """Far more varied than `draw_sizes`: broad gum pads, narrow or incomplete clefts, shallow impressions."""
+    usual, open_palate = draw_sizes(rng, months), bool(rng.random() < 0.78)
+    sizes = replace(
+        usual,
+        vault=usual.vault * rng.uniform(0.6, 1),
+        cleft_width=usual.cleft_width * min(rng.uniform(0.35, 1.9), 1.15),
+        gap=usual.gap * (rng.uniform(0.2, 1.4) if open_palate else rng.uniform(0.1, 0.7)),
+        ridge_radius=usual.ridge_radius * rng.uniform(0.9, 1.45),
+    )
+    sulcus = rng.uniform(3, 11)
+    return sizes, CleftForm(
+        open_palate=open_palate,
+        greater_end=rng.uniform(58, 80 + 2 * sizes.gap),
+        droop=max(rng.uniform(-2, 4), 0),
+        aside=rng.uniform(0, 0.55) * max(16 - sizes.cleft_width, 0),
+        vomer_lift=rng.uniform(-3.5, 3),
+        vomer_girth=rng.uniform(0.7, 1.6),
+        vomer_bend=rng.normal(0, 1.5),
+        front_floor=rng.uniform(5, 16),
+        back_floor=rng.uniform(4, 12),
+        shoulder=rng.uniform(0.8, 3.5),
+        sulcus=sulcus,
+        cheek=max(rng.uniform(-0.5, 1), 0) * sulcus,
+        lumps=rng.uniform(0, 0.4),
+    )
+
+
+def plan_arch(
+    kind: CleftKind, sizes: CleftSizes, rng: np.random.Generator, form: CleftForm = TEXTBOOK
+) -> ArchPlan:
     if kind == "palate":
-        return _palate_only(sizes, rng)
-    return _bilateral(sizes, rng) if kind == "bilateral" else _one_sided(sizes, rng)
+        plan = _palate_only(sizes, rng)
+    else:
+        plan = (_bilateral if kind == "bilateral" else _one_sided)(sizes, form, rng)
+    vomer, openings = plan.vomer * [1, 1, 1, form.vomer_girth], plan.openings
+    along = np.linspace(0, 1, len(vomer))
+    vomer[:, 0] += form.vomer_bend * np.sin(np.pi * along**0.7)
+    vomer[:, 2] = np.minimum(vomer[:, 2] + form.vomer_lift, -vomer[:, 3] - 2)
+    if kind != "palate" and not form.open_palate:
+        vomer[:, 2] -= 20
+        openings = [_through_the_ridge(opening) for opening in openings]
+    return ArchPlan(plan.segments, openings, vomer)
 
 
-def _one_sided(sizes: CleftSizes, rng: np.random.Generator) -> ArchPlan:
+def _through_the_ridge(opening: np.ndarray) -> np.ndarray:
+    """Only the front of an opening, tapering to a point behind the ridge."""
+    from_front = np.linalg.norm(opening[:, :2] - opening[-1, :2], axis=1)
+    radius = np.minimum(opening[:, 3], 0.45 * (20 - from_front))
+    return np.column_stack([opening[:, :3], radius])[radius > 0]
+
+
+def _drooping(segment: np.ndarray, droop: float) -> np.ndarray:
+    """With its last end sunk towards the nose."""
+    from_end = np.linalg.norm(segment[:, :2] - segment[-1, :2], axis=1)
+    return segment - np.outer(droop * np.exp(-((from_end / 9) ** 2)), [0, 0, 1, 0])
+
+
+def _one_sided(sizes: CleftSizes, form: CleftForm, rng: np.random.Generator) -> ArchPlan:
     """The tongue and the divided lip swing the greater segment forwards and away from the cleft."""
-    greater = _turned(_ridge(sizes, 180 - _TUBEROSITY, 68, rng), rng.uniform(0.7, 1.3) * sizes.gap + 2)
+    greater = _ridge(sizes, 180 - _TUBEROSITY, form.greater_end, rng)
+    greater = _turned(greater, rng.uniform(0.7, 1.3) * sizes.gap + 2)
     lesser = _short_of(_turned(_ridge(sizes, _TUBEROSITY, 70, rng), rng.uniform(-3, 7)), greater, sizes.gap)
     back, half = -sizes.depth / 2, sizes.cleft_width / 2
     exit_ = _exit(lesser[-1], greater[-1], sizes.gap)
-    middle = [0.4 * exit_[0][0], 0.5 * (back + exit_[0][1]), 0, 0.6 * half + 0.3 * exit_[0][3]]
-    opening = _tube([[0, _FAR_BACK, 0, half], [0, back, 0, half], middle, *exit_])
+    middle = [
+        0.4 * exit_[0][0] + form.aside / 2,
+        0.5 * (back + exit_[0][1]),
+        0,
+        0.6 * half + 0.3 * exit_[0][3],
+    ]
+    opening = _tube([[form.aside, _FAR_BACK, 0, half], [form.aside, back, 0, half], middle, *exit_])
     # The septum is joined to the greater segment's shelf, and bulges into the cleft.
     top = -sizes.vault - 3
     vomer = _tube(
         [
-            [-0.1 * half, back - 12, top - 6, 1.2],
-            [-0.2 * half, back, top - 1, 2],
+            [form.aside - 0.1 * half, back - 12, top - 6, 1.2],
+            [form.aside - 0.2 * half, back, top - 1, 2],
             [middle[0] - 0.6 * middle[3], middle[1], top, 2.8],
             [greater[-1, 0] - 1, greater[-1, 1] - 3, -9, 2.8],
         ]
     )
-    return ArchPlan([lesser, greater[::-1]], [opening], vomer)
+    segments = [_drooping(lesser, form.droop / 2), _drooping(greater, form.droop)[::-1]]
+    return ArchPlan(segments, [opening], vomer)
 
 
-def _bilateral(sizes: CleftSizes, rng: np.random.Generator) -> ArchPlan:
+def _bilateral(sizes: CleftSizes, form: CleftForm, rng: np.random.Generator) -> ArchPlan:
     """The premaxilla juts forwards on the vomer, often twisted."""
     radius, back, half = sizes.ridge_radius, -sizes.depth / 2, sizes.cleft_width / 2
     x, y = rng.uniform(-3, 3), sizes.depth / 2 + rng.uniform(0, 4)
@@ -105,7 +186,9 @@ def _bilateral(sizes: CleftSizes, rng: np.random.Generator) -> ArchPlan:
             [x, y - 2, -7, 3.2],
         ]
     )
-    return ArchPlan([left, premaxilla, right[::-1]], openings, vomer)
+    premaxilla[:, 2] -= form.droop / 2
+    segments = [_drooping(left, form.droop), premaxilla, _drooping(right, form.droop)[::-1]]
+    return ArchPlan(segments, openings, vomer)
 
 
 def _palate_only(sizes: CleftSizes, rng: np.random.Generator) -> ArchPlan:
