@@ -21,6 +21,18 @@ class Filming:
     height: int = 720
     motion: Literal["orbit", "jerk", "still"] = "orbit"
     contrast: float = 0.022  # of the mucosa, see `mucosa_pattern`
+    sweep: float = 1  # of the usual ellipse, which is 38° by 28°
+    jerks: int = 0  # at random times, besides any of `motion`
+    shutter_seconds: float = 1 / 120
+    readout_seconds: float = 0  # of the rolling shutter, from the top row to the bottom one
+    defocus: float = 1  # of the usual
+    compression: int = 18  # x264's CRF
+    cluttered: bool = (
+        False  # lips and gloves as pink as the palate, saliva and, in a mirror, its surroundings
+    )
+    occlusions: int = 0  # times that a finger slips across the palate, if `cluttered`
+    marker: bool = False
+    marker_slide_mm: float = 0
 
     @property
     def focal(self) -> float:
@@ -55,7 +67,15 @@ def phone_pose(filming: Filming, seed: int, seconds: float) -> Pose:
         turn += 1.2 * expit(after)
         shake[3] += 14 * np.exp(-((after / 4) ** 2))
 
-    way = np.array([0.34 * np.cos(turn) + 0.01 * shake[0], 0.25 * np.sin(turn) + 0.01 * shake[1], 1])
+    for when, jump, aim in zip(
+        *rng.uniform([[0.1], [0.3], [0]], [[0.9], [0.9], [7]], (3, filming.jerks)), strict=True
+    ):
+        after = (seconds - when * filming.seconds) / 0.03
+        turn += jump * expit(after)
+        shake[3:5] += 12 * np.exp(-((after / 4) ** 2)) * np.array([np.cos(aim), np.sin(aim)])
+
+    aside = filming.sweep * np.array([0.34 * np.cos(turn), 0.25 * np.sin(turn)]) + 0.01 * shake[:2]
+    way = np.append(aside, 1)
     centre = _TARGET + (_DISTANCE_MM + 3 * shake[2]) * way / np.linalg.norm(way)
     forward = _TARGET + np.array([1.2 * shake[3], 1.2 * shake[4], 0]) - centre
     right = np.cross(forward, [0.04 * shake[5], 1, 0])
@@ -70,8 +90,15 @@ def project(points: np.ndarray, pose: Pose, filming: Filming) -> np.ndarray:
     return offsets + (np.array([filming.width, filming.height]) - 1) / 2
 
 
-def pixel_rays(filming: Filming) -> np.ndarray:
-    """The inverse of `project`: each pixel's unit direction from the camera, height×width×3."""
-    x, y = (np.arange(size) - (size - 1) / 2 for size in (filming.width, filming.height))
+def pixel_rays(filming: Filming, step: float = 1) -> np.ndarray:
+    """The inverse of `project`: each pixel's unit direction from the camera, height×width×3.
+
+    With a `step`, they are those of a picture that many times smaller.
+    """
+    counts = {size: round(size / step) for size in (filming.width, filming.height)}
+    x, y = (
+        (np.arange(counts[size]) + 0.5) * size / counts[size] - size / 2
+        for size in (filming.width, filming.height)
+    )
     rays = np.stack(np.broadcast_arrays(-x if filming.mirror else x, y[:, None], filming.focal), axis=-1)
     return (rays / np.linalg.norm(rays, axis=-1, keepdims=True)).astype(np.float32)

@@ -85,14 +85,15 @@ def demo_settings(cleft: Cleft) -> dict[str, object]:
 
 
 def _write_video(cleft: Cleft, filming: Filming, path: Path, seed: int, mucosa_folder: Path | None) -> None:
-    mouth = make_mouth(cleft, np.random.default_rng(seed))
+    mouth = make_mouth(cleft, np.random.default_rng(seed), filming)
     _encode(film(mouth, filming, seed, mucosa_folder), filming, path)
 
 
 def _encode(images: Iterable[np.ndarray], filming: Filming, path: Path) -> None:
     with av.open(str(path), "w") as container:
         # With one thread, the result does not depend on the number of cores.
-        stream = container.add_stream("libx264", filming.frame_rate, {"crf": "18", "threads": "1"})
+        options = {"crf": str(filming.compression), "preset": "veryfast", "threads": "1"}
+        stream = container.add_stream("libx264", filming.frame_rate, options)
         stream.width, stream.height, stream.pix_fmt = filming.width, filming.height, "yuv420p"
         stream.codec_context.colorspace = Colorspace.ITU709
         for image in images:

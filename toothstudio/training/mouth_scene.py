@@ -10,6 +10,9 @@ from scipy.spatial import KDTree
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import merge_meshes
 from toothstudio.training.cleft import Cleft
+from toothstudio.training.mouth_camera import Filming
+from toothstudio.training.mouth_props import Prop, finger, mirror_surround, ring_faces, saliva
+from toothstudio.training.mouth_spatula import Spatula, rested_spatula
 
 _GUM, _VAULT, _NASAL = (232, 160, 156), (218, 134, 132), (186, 78, 84)
 # Across the lips, from the sulcus to the face: mm outside the crests, z, RGB, wetness, share of the motion.
@@ -26,7 +29,8 @@ _LIP_PROFILE = np.array(
         [120, -30, 226, 178, 156, 0.05, 0.5],
     ]
 )
-_AROUND, _ACROSS = 144, 49
+_AROUND, _ACROSS = 72, 25
+_GLOVES = [(226, 150, 150), (214, 138, 140), (110, 140, 215)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,8 @@ class Mouth:
     mesh: Mesh
     pearls: np.ndarray
     lip_phases: np.ndarray
+    props: tuple[Prop, ...] = ()
+    spatula: Spatula | None = None
 
     def vertices_at(self, seconds: float) -> np.ndarray:
         """The lips slide and stretch by a millimetre or two, as the baby breathes and the fingers shift."""
@@ -45,9 +51,21 @@ class Mouth:
         return rest + self.mesh.attributes["mobility"][:, None] * motion
 
 
-def make_mouth(cleft: Cleft, rng: np.random.Generator) -> Mouth:
-    mesh = merge_meshes([_coloured_tissue(cleft), _lips(cleft)])
-    return Mouth(mesh, cleft.pearls, rng.uniform(0, 2 * np.pi, 6))
+def make_mouth(cleft: Cleft, rng: np.random.Generator, filming: Filming | None = None) -> Mouth:
+    """With whatever else `filming` puts in the picture."""
+    filming = filming or Filming(mirror=False)
+    mesh = merge_meshes([_coloured_tissue(cleft), _lips(cleft, pink=filming.cluttered)])
+    phases, props = rng.uniform(0, 2 * np.pi, 6), []
+    bearings = np.array([np.pi / 2, *rng.permutation([0.35, np.pi - 0.35])]) + rng.uniform(-0.35, 0.35, 3)
+    spatula = rested_spatula(cleft, filming, bearings[2], rng) if filming.marker else None
+    if filming.cluttered:
+        slips = rng.uniform(0.15, 0.5 if filming.marker else 0.9, filming.occlusions) * filming.seconds
+        glove = _GLOVES[rng.integers(len(_GLOVES))]
+        props += [finger(cleft.crest_line, bearings[n], glove, slips[n::2], rng) for n in range(2)]
+        props.append(saliva(cleft.palate, rng))
+        if filming.mirror:
+            props.append(mirror_surround(cleft.crest_line, rng))
+    return Mouth(mesh, cleft.pearls, phases, tuple(props), spatula)
 
 
 def _coloured_tissue(cleft: Cleft) -> Mesh:
@@ -61,25 +79,24 @@ def _coloured_tissue(cleft: Cleft) -> Mesh:
     return cleft.tissue.with_attributes(colour=colour.astype(np.uint8), wetness=ones, mobility=0 * ones)
 
 
-def _lips(cleft: Cleft) -> Mesh:
+def _lips(cleft: Cleft, pink: bool) -> Mesh:
     """A ring of cheek, lip and face that follows the arch inside, and is oval outside."""
     angles = np.linspace(0, 2 * np.pi, _AROUND, endpoint=False)
     outward = np.column_stack([np.cos(angles), np.sin(angles)])
     # The arch's convex hull: in each direction, the crest's farthest point.
     hull = cleft.crest_line[(outward @ cleft.crest_line.T).argmax(1)]
-    ring = gaussian_filter1d(hull, 7, axis=0, mode="wrap")
+    ring = gaussian_filter1d(hull, 3.5, axis=0, mode="wrap")
     knots = np.arange(len(_LIP_PROFILE))
     profile = PchipInterpolator(knots, _LIP_PROFILE)(np.linspace(0, knots[-1], _ACROSS))
+    if pink:
+        profile[:, 2:5] = np.where(profile[:, :1] < 16, _VAULT, _GUM)
+        profile[:, 5] = np.maximum(profile[:, 5], 0.7)
     oval = (ring.min(0) + ring.max(0)) / 2 + outward * (np.ptp(ring, axis=0) / 2 + [6, 2])
     to_oval = np.clip((profile[:, :1] - 6.5) / 9, 0, 1)
     places = ring[:, None] + to_oval * (oval - ring)[:, None] + outward[:, None] * (profile[:, :1] + 0.8)
     profiles = np.tile(profile, (_AROUND, 1))
-
-    number = np.arange(_AROUND * _ACROSS).reshape(_AROUND, _ACROSS)
-    following = np.roll(number, -1, axis=0)
-    quads = np.stack([number[:, :-1], number[:, 1:], following[:, 1:], following[:, :-1]], axis=-1)
     return Mesh(
         np.column_stack([places.reshape(-1, 2), profiles[:, 1]]),
-        quads[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3),
+        ring_faces(_AROUND, _ACROSS),
         {"colour": profiles[:, 2:5].astype(np.uint8), "wetness": profiles[:, 5], "mobility": profiles[:, 6]},
     )
