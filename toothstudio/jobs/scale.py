@@ -71,7 +71,7 @@ def describe_size(case: Case) -> str:
     scale, marker = case.scale, _marker_scale(case)
     unused = case.findings("marker").get("reason", "") if case.findings("marker").get("sightings") else ""
     if scale is None:
-        return f"Its size is not set. {unused}".strip()
+        return f"It has no size yet. {unused}".strip()
     text = (
         f"Its size is set from {_SOURCES[scale.method]}, to ±{100 * scale.uncertainty:.1f} % (one standard "
         f"error): ±{_TYPICAL_WIDTH_MM * scale.uncertainty:.2f} mm across {_TYPICAL_WIDTH_MM} mm."

@@ -1,5 +1,7 @@
 """Why a clip cannot give a trustworthy surface, and how to film it again."""
 
+from collections.abc import Sequence
+
 from toothstudio.errors import InputError
 
 HOW_TO_FILM = (
@@ -12,6 +14,40 @@ TOO_SMALL = (
     "The palate is too small in the picture to be measured. Check that all of it is marked. If the video "
     "came through a messenger, ask for the original file; otherwise hold the phone closer."
 )
+PASSED = "The whole gum ridge was seen, and the views agree on its shape."
+NOT_JUDGED = "The surface was not taken as a palate, so its ridges were not checked."
+RIDGES_NOT_FOUND = (
+    "The gum ridges could not be recognised, so it is not known whether all of them were seen. If the mesh "
+    "shows the whole palate, mark its landmarks. Otherwise film again with both ridges in the picture."
+)
+# For each stretch of the ridge: its name, and what brings it into view.
+_STRETCHES = {
+    "left back": ("at the back on the baby's left", "open the mouth wider and aim further back"),
+    "left middle": ("on the baby's left side", "hold the left cheek further out"),
+    "front": ("in front", "lift the upper lip clear"),
+    "right middle": ("on the baby's right side", "hold the right cheek further out"),
+    "right back": ("at the back on the baby's right", "open the mouth wider and aim further back"),
+}
+
+
+def film_unseen(parts: Sequence[str]) -> str:
+    places, remedies = ([_STRETCHES[part][column] for part in parts] for column in range(2))
+    return (
+        f"Part of the gum ridge was not seen: {_listed(places)}. Film again, and {_listed(remedies)}. "
+        "Keep that part in the picture, with no finger over it, while the phone goes once round its circle."
+    )
+
+
+def wrong_side(shown: str, stated: str | None) -> str:
+    return (
+        f"The mesh shows the cleft on the baby's {shown}, but it was given as on the {stated}. A mirror "
+        "swaps the two: check whether the palate was filmed through one, and run it with the right setting."
+    )
+
+
+def _listed(phrases: Sequence[str]) -> str:
+    phrases = list(dict.fromkeys(phrases))
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def film_again(cause: str) -> InputError:

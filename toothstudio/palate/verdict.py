@@ -1,0 +1,43 @@
+"""Whether a clip measured the gum ridges well enough for a plate, and if not, how to film it again."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from toothstudio.case.folder import Case
+from toothstudio.case.stage import Findings
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.palate import advice
+from toothstudio.palate.anatomy import PARTS, UNSURE, Anatomy, read_anatomy
+
+_SEEN = 1
+_REACH = 1.0
+"""How far from seen surface the expected crest may lie, in the scene's units, which are near millimetres."""
+_MOST_UNSEEN = 0.15
+_OTHER_SIDE = {"left": "right", "right": "left"}
+
+
+def judge(case: Case, mesh: Mesh, cleft: str | None = None) -> Findings:
+    """`cleft` is the type that the user stated. A surface made without the prior is not "judged"."""
+    if "anatomy" not in case.record.stages:
+        return {"judged": False, "passed": False, "unseen": [], "cleft": UNSURE, "text": advice.NOT_JUDGED}
+    anatomy = read_anatomy(case)
+    unseen = _unseen_parts(anatomy, mesh) if anatomy.aligned else []
+    faults = {
+        advice.RIDGES_NOT_FOUND: not anatomy.aligned,
+        advice.wrong_side(anatomy.cleft, cleft): anatomy.cleft == _OTHER_SIDE.get(cleft or ""),
+        advice.film_unseen(unseen): bool(unseen),
+    }
+    text = " ".join(text for text, fault in faults.items() if fault)
+    return {
+        "judged": True,
+        "passed": not text,
+        "unseen": unseen,
+        "cleft": anatomy.cleft,
+        "text": text or advice.PASSED,
+    }
+
+
+def _unseen_parts(anatomy: Anatomy, mesh: Mesh) -> list[str]:
+    gaps = KDTree(mesh.vertices[mesh.attributes["origin"] == _SEEN]).query(anatomy.crest)[0]
+    parts = {part: gaps[anatomy.crest_part == part] for part in PARTS}
+    return [part for part, own in parts.items() if np.sum(own > _REACH) > _MOST_UNSEEN * len(own)]
