@@ -13,7 +13,14 @@ from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.jobs.edits import confirm_orientation, crop_case, open_case, undo_edit
 from toothstudio.jobs.export import export_case
 from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
-from toothstudio.jobs.scale import scale_by_lengths, scale_like
+from toothstudio.jobs.scale import (
+    check_marker,
+    describe_size,
+    scale_by_lengths,
+    scale_by_marker,
+    scale_like,
+    write_marker_sheet,
+)
 from toothstudio.jobs.teeth import import_scan, segment_teeth
 from toothstudio.progress import Progress
 
@@ -28,12 +35,14 @@ __all__ = [
     "Mesh",
     "Progress",
     "ToothStudioError",
+    "check_marker",
     "compare_meshes",
     "confirm_orientation",
     "crop_case",
     "current_meshes",
     "curvature",
     "demo_input",
+    "describe_size",
     "export_case",
     "first_usable_frame",
     "import_scan",
@@ -43,9 +52,11 @@ __all__ = [
     "reconstruct_palate",
     "run_demo",
     "scale_by_lengths",
+    "scale_by_marker",
     "scale_like",
     "segment_teeth",
     "undo_edit",
     "write_error_map",
+    "write_marker_sheet",
     "write_mesh",
 ]

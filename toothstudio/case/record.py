@@ -36,7 +36,7 @@ class Scale(Edit, frozen=True, tag="scale"):
 
     mm_per_unit: float
     uncertainty: float
-    method: Literal["lengths", "scan"]
+    method: Literal["lengths", "scan", "marker"]
     lengths: tuple[Length, ...] = ()
 
 

@@ -42,6 +42,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("give a command, a case or a file")
     if options.command == "scale" and options.length:
         options.length = _lengths(options.length, commands.choices["scale"])
+    if options.command == "scale" and options.check and not options.length:
+        commands.choices["scale"].error("--check needs --length")
     if options.command == "teeth" and options.labels and len(options.scans) > 1:
         commands.choices["teeth"].error("--labels belongs to one scan")
     return options
@@ -144,7 +146,13 @@ def _scale(parser: argparse.ArgumentParser) -> None:
         help="two points of the mesh and their true distance",
     )
     way.add_argument("--like", type=Path, metavar="SAME_DAY_SCAN", help="a mesh of the same palate")
+    way.add_argument("--marker", action="store_true", help="go back to the size that the marker gave")
     parser.add_argument("--unit", choices=_UNITS, help="of that mesh, if it is not in mm")
+    parser.add_argument("--check", action="store_true", help="only compare the lengths with the marker")
+
+
+def _marker(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="SHEET.pdf")
 
 
 def _compare(parser: argparse.ArgumentParser) -> None:
@@ -184,6 +192,7 @@ _COMMANDS: list[tuple[str, str, Callable[[argparse.ArgumentParser], None]]] = [
     ("import", "read and de-identify a scan", _import),
     ("teeth", "turn CBCT scans into numbered teeth", _teeth),
     ("palate", "turn a video into a mesh of the palate", _palate),
+    ("marker", "write the sheet of size markers, to be printed", _marker),
     ("scale", "set a palate's size", _scale),
     ("compare", "measure a mesh against a reference", _compare),
     ("export", "save a case's meshes", _export),

@@ -17,7 +17,8 @@ def _run(job: Callable[..., api.Case], *arguments: Any, **options: Any) -> int:
     with progress_bar() as on_progress:
         case = job(*arguments, **options, on_progress=on_progress)
     print(describe_case(case))
-    return 0
+    verdict = case.findings("surface").get("verdict", {})
+    return 1 if verdict.get("judged") and not verdict["passed"] else 0
 
 
 def _open_window(**options: Any) -> int:
@@ -95,11 +96,20 @@ def _palate(options: Namespace) -> int:
 
 
 def _scale(options: Namespace) -> int:
-    if options.like:
-        case = api.scale_like(options.case, options.like, unit=options.unit)
+    lengths = [api.Length(*length) for length in options.length or []]
+    if options.check:
+        print(api.check_marker(options.case, lengths))
+    elif options.like:
+        print(describe_case(api.scale_like(options.case, options.like, unit=options.unit)))
+    elif options.marker:
+        print(describe_case(api.scale_by_marker(options.case)))
     else:
-        case = api.scale_by_lengths(options.case, [api.Length(*length) for length in options.length])
-    print(describe_case(case))
+        print(describe_case(api.scale_by_lengths(options.case, lengths)))
+    return 0
+
+
+def _marker(options: Namespace) -> int:
+    print(f"Print {api.write_marker_sheet(options.output)} at actual size, and check its rulers.")
     return 0
 
 
@@ -136,6 +146,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "import": _import,
     "teeth": _teeth,
     "palate": _palate,
+    "marker": _marker,
     "scale": _scale,
     "compare": _compare,
     "export": _export,

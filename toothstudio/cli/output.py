@@ -9,6 +9,7 @@ from tqdm import tqdm
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import mesh_path
 from toothstudio.jobs.compare import Comparison
+from toothstudio.jobs.scale import describe_size
 from toothstudio.progress import OnProgress, Progress
 
 
@@ -55,12 +56,11 @@ def _teeth(case: Case) -> list[str]:
 
 
 def _palate(case: Case) -> list[str]:
-    size = (
-        f"Its size is set, to within {case.scale.uncertainty:.1%} (one standard error)."
-        if case.scale
-        else "It has no size yet. Set that with 'toothstudio scale', or in the window."
-    )
-    return [f"The palate is in {mesh_path(case, 'palate')}.", size]
+    lines = [f"The palate is in {mesh_path(case, 'palate')}."]
+    if verdict := case.findings("surface").get("verdict"):
+        lines.append(verdict["text"])
+    lines.append(describe_size(case))
+    return lines if case.scale else [*lines, "Set it with 'toothstudio scale', or in the window."]
 
 
 def describe_comparison(comparison: Comparison) -> str:

@@ -15,6 +15,7 @@ from toothstudio.errors import CaseError, InputError
 from toothstudio.io.photos import PHOTO_SUFFIXES
 from toothstudio.io.video import ClipInfo, Frame, probe_clip
 from toothstudio.jobs.runner import run_stages
+from toothstudio.jobs.scale import adopt_marker
 from toothstudio.palate import frames
 from toothstudio.palate.advice import film_again
 from toothstudio.palate.keyframes import MIN_KEYFRAMES
@@ -87,6 +88,7 @@ def reconstruct_palate(
             ),
             Stage("tracks", "Following its pattern", f"{_STAGES}.tracks:track_points", 4),
             Stage("cameras", "Placing the phone", f"{_STAGES}.cameras:solve_cameras", 14),
+            Stage("marker", "Looking for the marker", f"{_STAGES}.marker:measure_marker", 1),
             Stage("dense", "Measuring depth", f"{_STAGES}.dense:measure_depths", 12),
             Stage(
                 "surface",
@@ -97,6 +99,7 @@ def reconstruct_palate(
             ),
         ]
         run_stages(case, stages, on_progress, cancel)
+        adopt_marker(case)
         return case
 
 
