@@ -116,6 +116,18 @@ def test_phone_orbits_jerks_or_stays():
     assert steps("still").sum() < 15
 
 
+def test_fingers_and_the_spatula_come_and_go_and_the_spatula_rests_on_the_ridge():
+    cleft, filming = coarse("left", 0), Filming(True, cluttered=True, occlusions=1, marker=True)
+    mouth, pose = make_mouth(cleft, np.random.default_rng(0), filming), phone_pose(filming, 0, 0)
+    from_middle = [np.hypot(*mouth.props[0].placed(at, pose)[:, :2].T).min() for at in filming.times]
+    assert min(from_middle) < 5 < 15 < from_middle[0]
+    spatula = mouth.spatula
+    start, end = (spatula.middle_at(seconds) for seconds in spatula.period)
+    assert start == pytest.approx(end)
+    assert KDTree(cleft.ridge).query(start)[0] < 6
+    assert np.linalg.norm(spatula.middle_at(0) - start) > 100
+
+
 def test_pattern_from_photos_has_the_contrast_of_the_procedural_one(shared):
     rng = np.random.default_rng(0)
     spreads = [mucosa_pattern(folder, 0.02, rng).std() for folder in (shared / "data/train/mucosa", None)]

@@ -2,12 +2,19 @@ import numpy as np
 import pytest
 from mesh_shapes import cast, make_case, molar, palate, pose, resized, saved
 
-from toothstudio.case.folder import read_case
-from toothstudio.case.record import Length
+from toothstudio.case.folder import changing, read_case
+from toothstudio.case.record import Length, StageRecord
 from toothstudio.errors import CaseError, InputError
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.io.meshes import read_mesh, read_own_mesh
-from toothstudio.jobs.scale import scale_by_lengths, scale_like
+from toothstudio.jobs.scale import (
+    adopt_marker,
+    check_marker,
+    describe_size,
+    scale_by_lengths,
+    scale_by_marker,
+    scale_like,
+)
 
 MM_PER_UNIT = 0.8
 WIDE, DEEP = (300, 2200), (1235, 1265)
@@ -72,6 +79,32 @@ def test_bad_lengths_leave_the_case_unscaled(folder, lengths, words):
     with pytest.raises(InputError, match=words):
         scale_by_lengths(folder, lengths)
     assert read_case(folder).scale is None
+
+
+def with_marker(folder, **findings):
+    with changing(folder) as case:
+        case.record.stages["marker"] = StageRecord("marker", {}, {}, {"sightings": 15, **findings})
+        case.save()
+        adopt_marker(case)
+    return read_case(folder)
+
+
+def test_a_marker_sets_the_size_and_lengths_check_or_replace_it(folder):
+    found = {"mm_per_unit": MM_PER_UNIT, "uncertainty": 0.003}
+    assert "from the marker, to ±0.3 %" in describe_size(with_marker(folder, **found))
+    assert read_own_mesh(folder / "palate.ply").vertices == pytest.approx(palate().vertices, abs=1e-4)
+    near, far = ([length(WIDE, error_mm, mm_per_unit=1)] for error_mm in (0.4, 4))
+    assert "within their uncertainty" in check_marker(folder, near)
+    assert read_case(folder).scale.method == "marker"
+    assert "one of them is wrong" in describe_size(scale_by_lengths(folder, far))
+    assert with_marker(folder, **found).scale.method == "lengths"
+    assert scale_by_marker(folder).scale.mm_per_unit == MM_PER_UNIT
+
+
+def test_an_unused_marker_says_why(folder):
+    assert describe_size(with_marker(folder, reason="It slid.")) == "It has no size yet. It slid."
+    with pytest.raises(CaseError, match="It slid"):
+        scale_by_marker(folder)
 
 
 def test_teeth_and_unfinished_cases_take_no_scale(tmp_path):

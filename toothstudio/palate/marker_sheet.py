@@ -38,7 +38,7 @@ def marker_sheet() -> Figure:
     page.text(20, 28, "ToothStudio size markers", size=18, weight="bold")
     top = 38.0
     for number, step in enumerate(_STEPS, 1):
-        lines = textwrap.wrap(step, 84)
+        lines = textwrap.wrap(step, 78)
         weight = "bold" if step.startswith("NEVER") else "normal"
         page.text(20, top, f"{number}.", size=9.5, va="top", weight=weight)
         page.text(26, top, "\n".join(lines), size=9.5, va="top", weight=weight, linespacing=1.3)
