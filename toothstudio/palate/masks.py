@@ -13,6 +13,7 @@ from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_SMALL, film_again
 from toothstudio.palate.follower import Follower, Segmenter, first_region
 from toothstudio.palate.frames import MAX_KEYFRAMES, first_usable_frame, sharpest_frames
 from toothstudio.palate.keyframes import MIN_KEYFRAMES, Crop, Film, cut_out, write_film, write_keyframe
+from toothstudio.palate.marker_finder import note_marker
 from toothstudio.palate.sam_weights import published_weights
 from toothstudio.palate.texture import resized
 
@@ -82,6 +83,7 @@ def _keep(folder: Path, number: int, frame: Frame, mask: np.ndarray, scale: floa
     mask = resized(mask.astype(np.float32), image.shape) > 0.5
     if mirror:
         image, mask = image[:, ::-1], np.ascontiguousarray(mask[:, ::-1])
+    note_marker(folder, number, image)
     keyframe = cut_out(image, mask)
     write_keyframe(folder, number, keyframe)
     return Crop(frame.name, tuple(keyframe.origin.tolist()))

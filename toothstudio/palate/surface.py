@@ -10,6 +10,7 @@ from toothstudio.geometry.pieces import directed_edges, linked_groups, piece_num
 from toothstudio.io.meshes import write_mesh
 from toothstudio.palate.advice import film_again
 from toothstudio.palate.dense import CLOUD_FILE
+from toothstudio.palate.verdict import judge
 
 SEEN, FILLED_IN = 1, 2
 _SPACING = 0.2
@@ -22,7 +23,7 @@ _MIN_RELIEF = 0.025
 
 
 def build_surface(context: StageContext, *, prior: bool, cleft: str | None) -> Findings:
-    """`cleft` is only recorded, for the plate."""
+    """`cleft` is the type that the user stated."""
     with np.load(context.case.stage_folder("dense") / CLOUD_FILE) as arrays:
         cloud = dict(arrays)
     vertices, faces = _poisson(cloud["points"], cloud["normals"])
@@ -42,6 +43,7 @@ def build_surface(context: StageContext, *, prior: bool, cleft: str | None) -> F
         "vertices": len(mesh.vertices),
         "filled_in_share": round(float((mesh.attributes["origin"] == FILLED_IN).mean()), 3),
         "mean_confidence": round(float(mesh.attributes["confidence"].mean()), 3),
+        "verdict": judge(context.case, mesh, cleft),
     }
 
 
