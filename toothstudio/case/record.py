@@ -1,5 +1,6 @@
 """What `case.json` holds."""
 
+from datetime import date
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -65,3 +66,5 @@ class CaseRecord(Struct):
     edits: list[AnyEdit] = []
     published: str = ""
     """Digest of the stages and edits that the current meshes were made from."""
+    captured: date | None = None
+    """The day on which a palate was filmed, if its video says."""

@@ -22,7 +22,7 @@ def crop_to_box(mesh: Mesh, box: np.ndarray, cap: bool) -> Mesh:
             beyond = (mesh.vertices[:, axis] - corner[axis]) * outward
             if not (beyond > _SNAP_MM).any():
                 continue
-            mesh = _cut(mesh, np.where(np.abs(beyond) <= _SNAP_MM, 0, beyond))
+            mesh = cut_where(mesh, np.where(np.abs(beyond) <= _SNAP_MM, 0, beyond))
             on_plane = (mesh.vertices[:, axis] - corner[axis]) * outward >= -_SNAP_MM
             mesh.vertices[on_plane, axis] = corner[axis]
             if cap:
@@ -30,7 +30,7 @@ def crop_to_box(mesh: Mesh, box: np.ndarray, cap: bool) -> Mesh:
     return mesh
 
 
-def _cut(mesh: Mesh, beyond: np.ndarray) -> Mesh:
+def cut_where(mesh: Mesh, beyond: np.ndarray) -> Mesh:
     """The part where `beyond`, a value for each vertex, is negative."""
     inside = (beyond < 0)[mesh.faces]
     count = inside.sum(1)

@@ -1,6 +1,7 @@
 """What a video and a folder of photos have in common."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class ClipInfo:
     frame_count: int
     seconds: float
     is_photos: bool
+    captured: date | None = None
+    """The day that the file states."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,15 @@ class Frame:
     seconds: float
     name: str
     image: np.ndarray
+
+
+def stated_day(timestamp: object) -> date | None:
+    """From a video's "2023-05-09T12:41" or a photo's "2023:05:09 12:41". An unset clock gives none."""
+    try:
+        day = date.fromisoformat(str(timestamp)[:10].replace(":", "-"))
+    except ValueError:
+        return None
+    return day if day.year > 2000 else None
 
 
 def check_frame_size(width: int, height: int) -> None:

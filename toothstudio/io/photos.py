@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from toothstudio.errors import InputError
-from toothstudio.io.frames import ClipInfo, Frame, check_frame_size
+from toothstudio.io.frames import ClipInfo, Frame, check_frame_size, stated_day
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp")
 MAX_PHOTOS = 3000
@@ -20,7 +20,10 @@ _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 def probe_photos(folder: Path) -> ClipInfo:
     orientations, (width, height) = _survey(folder)
-    return ClipInfo(width, height, len(orientations), float(len(orientations)), is_photos=True)
+    with _open_photo(next(iter(orientations))) as photo:
+        captured = stated_day(photo.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal))
+    count = len(orientations)
+    return ClipInfo(width, height, count, float(count), is_photos=True, captured=captured)
 
 
 def read_photos(folder: Path) -> Iterator[Frame]:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from toothstudio.errors import InputError
-from toothstudio.io.frames import ClipInfo, Frame, check_frame_size
+from toothstudio.io.frames import ClipInfo, Frame, check_frame_size, stated_day
 from toothstudio.io.hdr import HDR_TRANSFERS, tone_map
 from toothstudio.io.photos import probe_photos, read_photos
 
@@ -33,12 +33,14 @@ def probe_clip(path: Path) -> ClipInfo:
         return probe_photos(path)
     with _open_video(path) as (container, stream):
         frame_count, seconds = _measure(container, stream)
+        tags = container.metadata
+        captured = stated_day(tags.get("com.apple.quicktime.creationdate", tags.get("creation_time")))
     with closing(_decode(path)) as frames:
         first = next(frames, None)
     if first is None:
         raise InputError(_UNREADABLE)
     height, width = first.image.shape[:2]
-    return ClipInfo(width, height, frame_count, seconds, is_photos=False)
+    return ClipInfo(width, height, frame_count, seconds, is_photos=False, captured=captured)
 
 
 def read_frames(path: Path) -> Iterator[Frame]:

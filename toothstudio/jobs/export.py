@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -66,14 +66,18 @@ def export_case(
 
 
 def write_meshes(files: Mapping[Path, Mesh], overwrite: bool) -> None:
-    """Write meshes for the user to keep. None takes its name until all are complete."""
+    write_files({path: partial(write_mesh, mesh) for path, mesh in files.items()}, overwrite)
+
+
+def write_files(files: Mapping[Path, Callable[[Path], None]], overwrite: bool) -> None:
+    """Write files for the user to keep, each by its function. None takes its name until all are complete."""
     try:
         for path in files:
             _check_target(path, overwrite)
         with ExitStack() as drafts:
-            for path, mesh in files.items():
+            for path, write in files.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                write_mesh(mesh, drafts.enter_context(replacing(path)))
+                write(drafts.enter_context(replacing(path)))
     except OSError as error:
         raise InputError(
             f"Nothing can be saved in {path.parent}: {error.strerror or error}. Choose another folder."

@@ -74,6 +74,7 @@ def reconstruct_palate(
         fingerprint = case.fingerprint(digest)
         if (earlier := case.record.stages.get("masks")) and earlier.settings["fingerprint"] != fingerprint:
             raise CaseError(f"{case.folder} was made from another video. Choose a new folder.")
+        case.record.captured = clip.captured
         settings = {"fingerprint": fingerprint, "mirror": bool(mirror), **marks, "prior": prior}
         sources = {"video": source, "sam_folder": weights}
         stages = [
