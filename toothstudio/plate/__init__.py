@@ -1,0 +1,1 @@
+"""From a palate to a presurgical plate."""

@@ -1,0 +1,150 @@
+"""What is found out about a palate once, whatever plate is then made for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from toothstudio.errors import InputError
+from toothstudio.geometry.mesh import Mesh, transform_points
+from toothstudio.geometry.pieces import area_vectors, inside_out, with_faces
+from toothstudio.geometry.surface import Surface
+from toothstudio.plate.heights import NOTHING, Heights
+from toothstudio.plate.orient import find_horseshoe, levelled
+from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges, sag
+
+WIDTH_MM = (23, 48)
+"""Between the crests, from a small newborn to a large child of 14 months."""
+
+_FILLED_IN = 2
+_STEP_MM = 0.25
+_HILLSIDE = 2.5
+_PALATAL_DEPTH_MM = 1.5
+_SHELVES = (0.11, 0.18)
+"""How far below the crests a cleft is spanned, at least and at most, as shares of the arch's width."""
+_BASE_WALL_MM = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """All but `frame` is in the arch's frame: +x the patient's left, +y anterior, +z occlusal."""
+
+    frame: np.ndarray
+    """4×4, from the mesh's coordinates."""
+    tissue: Surface
+    cloud: KDTree
+    """Points all over the tissue, for distances that need not be exact."""
+    heights: Heights
+    ground: Heights
+    """`heights` with hillsides in place of holes and cliffs."""
+    seen: np.ndarray
+    """Where `heights` is measured tissue: not a hole, filled in, or the wall of a cast's base."""
+    cleft: np.ndarray
+    """Where the plate spans the tissue instead of lying on it."""
+    ridges: Ridges
+
+    @property
+    def side(self) -> Side:
+        return cleft_side(self.ridges)
+
+    def to_mesh(self, points: np.ndarray) -> np.ndarray:
+        return transform_points(np.linalg.inv(self.frame), points)
+
+
+def analyse(mesh: Mesh) -> Analysis:
+    """Find the occlusal direction, the ridges and the cleft in a mesh in millimetres."""
+    horseshoe = find_horseshoe(Surface(mesh).sample(30_000)[0])
+    frame, width = horseshoe.frame, horseshoe.width
+    if not WIDTH_MM[0] / 1.3 < width < WIDTH_MM[1] * 1.3:
+        raise InputError(implausible_size(width))
+    grid = Heights.round_about(width * np.array([[-1, -0.9], [1, 1.2]]), 0, _STEP_MM)
+    for last in (False, True):
+        placed = mesh.transformed(frame)
+        heights = grid.with_mesh(placed)
+        ground = heights.with_skirts(_HILLSIDE)
+        ridges = find_ridges(ground, width, horseshoe.front)
+        if not last:
+            frame = _on_the_crests(frame, ridges)
+    seen = _seen(heights, placed, ridges)
+    ridges = _short_of_the_border(ridges, heights, seen)
+    cleft = _palatal_cleft(heights, ground, ridges) | _alveolar_clefts(ground, ridges)
+    tissue = Surface(_near_side(placed, heights))
+    cloud = KDTree(tissue.sample(round(12 * tissue.area))[0], balanced_tree=False, compact_nodes=False)
+    return Analysis(frame, tissue, cloud, heights, ground, seen, cleft, ridges)
+
+
+def implausible_size(width: float) -> str:
+    return (
+        f"The ridges are {width:.0f} mm apart, but from birth to 14 months they are {WIDTH_MM[0]} to "
+        f"{WIDTH_MM[1]} mm apart. Check the mesh's unit or scale, and that it is an infant's upper jaw."
+    )
+
+
+def _on_the_crests(frame: np.ndarray, ridges: Ridges) -> np.ndarray:
+    """The frame with the crests' plane at z = 0."""
+    crest = ridges.crest[~ndimage.binary_dilation(ridges.in_gap, iterations=3)]
+    height, *slopes = np.linalg.lstsq(np.c_[np.ones(len(crest)), crest[:, :2]], crest[:, 2])[0]
+    return levelled(frame - np.outer([0, 0, height, 0], [0, 0, 0, 1]), np.array(slopes))
+
+
+def _near_side(mesh: Mesh, heights: Heights) -> Mesh:
+    """The mesh without a base's underside, and facing the tongue: a sheet may have either side out."""
+    centres, upward = mesh.vertices[mesh.faces].mean(1), area_vectors(mesh)[:, 2]
+    under = heights.at(centres) - centres[:, 2]
+    if upward[np.abs(under) < 0.3].sum() < 0:
+        mesh, upward = inside_out(mesh), -upward
+    return with_faces(mesh, mesh.faces[(upward > 0) | (under < 3) | (centres[:, 2] > -10)])
+
+
+def _seen(heights: Heights, mesh: Mesh, ridges: Ridges) -> np.ndarray:
+    seen = heights.known
+    if "origin" in mesh.attributes:
+        guessed = with_faces(mesh, mesh.faces[(mesh.attributes["origin"] == _FILLED_IN)[mesh.faces].all(1)])
+        seen &= heights.holding(np.full(seen.shape, NOTHING)).with_mesh(guessed).z < heights.z - 0.01
+    # A base's wall is what stays steep from the silhouette up, further than any gum does.
+    z = np.where(heights.known, heights.z, heights.z[heights.known].min())
+    steep = np.hypot(*np.gradient(z, heights.step)) > _HILLSIDE
+    rim = ~ndimage.binary_fill_holes(heights.known)
+    arch = heights.inside(ridges.crest)
+    foot = ndimage.binary_dilation(rim) & heights.known & (z < -_BASE_WALL_MM) & ~arch
+    seen &= ~ndimage.binary_dilation(foot & steep, mask=steep & ~arch, iterations=round(3 / heights.step))
+    return ndimage.binary_closing(seen, iterations=2)
+
+
+def _short_of_the_border(ridges: Ridges, heights: Heights, seen: np.ndarray) -> Ridges:
+    """Without the last few millimetres, where the mesh ends at the tuberosities."""
+    clear = heights.marks(heights.depth_in(seen) > 1.5, ridges.crest)
+    right, left = (min(int(end.argmax()), round(5 / STATION_MM)) for end in (clear, clear[::-1]))
+    return ridges.part(slice(right, len(clear) - left))
+
+
+def _palatal_cleft(heights: Heights, ground: Heights, ridges: Ridges) -> np.ndarray:
+    """What is too narrow and deep for a vault, with the vomer in it, and what was not seen there."""
+    arch = heights.inside(np.vstack([ridges.crest, ridges.crest[[-1, 0]] - [0, 8, 0]]))
+    shallowest, deepest = -ridges.width * np.array(_SHELVES)
+    z = np.minimum(np.where(heights.known, heights.z, ground.z - 2 * _PALATAL_DEPTH_MM), shallowest)
+    below = sag(np.where(arch, z, shallowest), heights.step, ridges.width / 3)
+    y, back = heights.places[..., 1], ridges.crest[[0, -1], 1].max()
+    cliffs = np.hypot(*np.gradient(np.minimum(ground.z, shallowest), heights.step)) > 1.5
+    narrow = below > np.where(heights.depth_in(~(cliffs & arch)) < 2, 1, 2) * _PALATAL_DEPTH_MM
+    seeds, hollow = arch & narrow & (y > back + 3), arch & (below > 0.2)
+    cleft = ndimage.binary_dilation(seeds, mask=hollow, iterations=round(3 / heights.step))
+    # A cleft of the palate itself is open to the back. Shelves that sink into it are spanned with it.
+    rear = y < back + 0.4 * ridges.depth
+    cleft |= ndimage.binary_propagation(seeds & rear, mask=hollow | arch & (z < deepest))
+    widened = heights.depth_in(~cleft) < 3
+    return ndimage.binary_fill_holes(cleft | (heights.depth_in(widened) > 3)) & arch
+
+
+def _alveolar_clefts(ground: Heights, ridges: Ridges) -> np.ndarray:
+    """Each gap in the crest, followed inwards and outwards between the segments' ends."""
+    places = ridges.across(np.arange(-7, 10, STATION_MM))
+    near = ndimage.binary_dilation(ridges.in_gap, iterations=round(4 / STATION_MM))
+    hollow = (sag(ground.at(places), STATION_MM, 8) > 0.3) & near[:, None]
+    for gap in ridges.gaps:
+        quarter = (gap.stop - gap.start) // 4
+        hollow[gap.start + quarter : gap.stop - quarter] = True
+    hollow = ndimage.binary_propagation(hollow & ridges.in_gap[:, None], mask=hollow)
+    _, nearest = KDTree(places.reshape(-1, 2)).query(ground.places, distance_upper_bound=1)
+    return np.append(hollow.ravel(), False)[nearest]

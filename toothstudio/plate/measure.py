@@ -1,0 +1,57 @@
+"""A plate's gap and thickness at each vertex, and its cross-sections."""
+
+import numpy as np
+from scipy import ndimage
+
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import area_vectors
+from toothstudio.geometry.surface import unit_vectors
+from toothstudio.geometry.volume import Volume
+from toothstudio.plate.analysis import Analysis
+
+_EXACT_WITHIN_MM = 0.6
+_RAY_STEP_MM = 0.3
+
+
+def vertex_normals(mesh: Mesh) -> np.ndarray:
+    sums = [np.bincount(mesh.faces.ravel(), np.repeat(column, 3)) for column in area_vectors(mesh).T]
+    return unit_vectors(np.stack(sums, axis=1))
+
+
+def wall_thickness(field: Volume, points: np.ndarray, normals: np.ndarray, most_mm: float) -> np.ndarray:
+    """How far a ray goes straight into the wall before it comes out.
+
+    From the rim it runs along inside the wall, and then twice its greatest depth is the thickness.
+    """
+    grid = field.grid
+    start, way = grid.indices_of(points), -normals / grid.spacing
+    thickness, deepest = np.full(len(points), np.nan), np.zeros(len(points))
+    going, before = np.arange(len(points)), np.full(len(points), -1e-6)
+    for length in np.arange(_RAY_STEP_MM, most_mm, _RAY_STEP_MM):
+        places = (start[going] + length * way[going]).T
+        now = ndimage.map_coordinates(field.voxels, places, order=1, mode="nearest")
+        out = now > 0
+        thickness[going[out]] = length - _RAY_STEP_MM * now[out] / (now - before)[out]
+        going, before = going[~out], now[~out]
+        deepest[going] = np.maximum(deepest[going], -before)
+    thickness[going] = 2 * deepest[going]
+    return thickness
+
+
+def tissue_gap(palate: Analysis, points: np.ndarray) -> np.ndarray:
+    """The distance of points in the arch's frame from the tissue, negative inside it."""
+    gap = palate.cloud.query(points, eps=0.2)[0]
+    near = np.flatnonzero(gap < _EXACT_WITHIN_MM)
+    found = palate.tissue.closest(points[near])
+    gap[near] = np.where(found.beyond_border, np.abs(found.signed), found.signed)
+    return gap
+
+
+def cross_section(mesh: Mesh, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """The line segments, n×2×3, in which a plane cuts a mesh."""
+    height = (mesh.vertices - point) @ normal
+    above = (height > 0)[mesh.faces]
+    face, corner = np.nonzero(above != np.roll(above, -1, axis=1))
+    start, end = mesh.faces[face, corner], mesh.faces[face, (corner + 1) % 3]
+    share = (height[start] / (height[start] - height[end]))[:, None]
+    return ((1 - share) * mesh.vertices[start] + share * mesh.vertices[end]).reshape(-1, 2, 3)

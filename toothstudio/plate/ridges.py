@@ -1,0 +1,173 @@
+"""The alveolar ridges: their crest, their ends at the tuberosities, and the clefts through them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage
+
+from toothstudio.geometry.surface import unit_vectors
+from toothstudio.plate.heights import Heights
+
+Side = Literal["left", "right", "bilateral", "palate", "unsure"]
+
+STATION_MM = 0.5
+PLAIN_GAP_MM = 3.0
+"""No groove between gum pads is as deep as this."""
+
+_ACROSS_MM = 0.25
+_FAINT_GAP_MM = 1.2
+_TUBEROSITY_DROP_MM = 2.0
+_MOST_SKEW_MM = 3.0
+_INWARD_PULL = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Ridges:
+    """Stations along the arch, from the right tuberosity to the left one, in the arch's frame."""
+
+    crest: np.ndarray
+    outward: np.ndarray
+    """Level unit vectors towards the lip and cheek."""
+    dip: np.ndarray
+    """How far the crest sinks below its course."""
+    in_gap: np.ndarray
+
+    @property
+    def gaps(self) -> list[slice]:
+        return runs(self.in_gap)
+
+    @property
+    def width(self) -> float:
+        return float(np.ptp(self.crest[:, 0]))
+
+    @property
+    def depth(self) -> float:
+        return float(np.ptp(self.crest[:, 1]))
+
+    @property
+    def middle(self) -> np.ndarray:
+        return np.append((self.crest[:, :2].min(0) + self.crest[:, :2].max(0)) / 2, 0)
+
+    def part(self, stations: slice) -> "Ridges":
+        return Ridges(self.crest[stations], self.outward[stations], self.dip[stations], self.in_gap[stations])
+
+    def across(self, offsets: np.ndarray) -> np.ndarray:
+        """For each station, the places that lie these distances outside the crest."""
+        return self.crest[:, None, :2] + offsets[:, None] * self.outward[:, None]
+
+    def name_of(self, point: np.ndarray) -> str:
+        """A place, as a clinician would point to it."""
+        x, y = point[:2] - self.middle[:2]
+        side = "left" if x > 0 else "right"
+        along = "front" if y > self.depth / 5 else "back" if y < -self.depth / 5 else "middle"
+        if abs(x) > self.width / 6:
+            return f"at the {along} of the patient's {side} side"
+        return "in the middle of the palate" if along == "middle" else f"at the {along}, near the midline"
+
+
+def runs(mask: np.ndarray) -> list[slice]:
+    return [run for (run,) in ndimage.find_objects(ndimage.label(mask)[0])]
+
+
+def sag(z: np.ndarray, step: float, radius: float) -> np.ndarray:
+    """How far heights lie below a wheel that rolls over them along the first axis."""
+    reach = round(1.3 * radius / step)
+    wheel = -((step * np.arange(-reach, reach + 1)) ** 2) / (2 * radius)
+    padded = np.pad(z, [(reach, reach)] + [(0, 0)] * (z.ndim - 1), mode="edge")
+    closed = ndimage.grey_closing(padded, structure=wheel.reshape(-1, *[1] * (z.ndim - 1)), mode="nearest")
+    return closed[reach:-reach] - z
+
+
+def find_ridges(ground: Heights, width: float, front: float) -> Ridges:
+    """Follow the highest line near a horseshoe of this size. `ground` has no holes."""
+    course, outward = _horseshoe(width / 2, front, back=0.8 * width)
+    offsets = np.arange(-0.25 * width, 0.3 * width, _ACROSS_MM)
+    z = ground.blurred(0.6).at(course[:, None] + offsets[:, None] * outward[:, None])
+    # The crest is the first height out from the vault. A lip, a cheek or a cast's edge may be higher.
+    descent = np.maximum(-np.diff(z, prepend=z[:, :1]), 0).cumsum(1)
+    inner = offsets[_best_path(z - 2 * descent - _INWARD_PULL * offsets)]
+    beside = np.abs(offsets - inner[:, None] - 1) < 1.5
+    chosen = offsets[_best_path(np.where(beside, z - descent - _INWARD_PULL / 4 * offsets, -100))]
+    line = course + ndimage.gaussian_filter1d(chosen, 2, mode="nearest")[:, None] * outward
+    crest = np.c_[line, ground.at(line)]
+    apex = len(crest) // 2
+    right, left = _to_tuberosity(crest[apex::-1], width), _to_tuberosity(crest[apex:], width)
+    shortest = max(right, left) - round(_MOST_SKEW_MM / STATION_MM)
+    kept = slice(apex - max(right, shortest), apex + max(left, shortest))
+    return Ridges(crest[kept], outward[kept], *_gaps(ground, crest[kept], outward[kept]))
+
+
+def _gaps(ground: Heights, crest: np.ndarray, outward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A cleft crosses the ridge, often aslant. On a cast the lip may fill its outer end."""
+    band = crest[:, None, :2] + np.arange(-4.5, 1.1, 0.5)[:, None] * outward[:, None]
+    below = sag(ground.at(band), STATION_MM, 10)
+    dip = ndimage.maximum_filter1d(below, 7, axis=0).mean(1)
+    x, y = (crest - (crest.min(0) + crest.max(0)) / 2)[:, :2].T
+    hollows = [run for run in runs(below.mean(1) > 0.4) if y[run].mean() > 0]
+    in_gap, sides = np.zeros(len(crest), bool), set()
+    # A side has one cleft at most. Any other shallow dip there is a groove between gum pads.
+    for run in sorted(hollows, key=lambda run: -dip[run].max()):
+        side = x[run].mean() > 0
+        in_gap[run] = dip[run].max() > (PLAIN_GAP_MM if side in sides else _FAINT_GAP_MM)
+        sides.add(side)
+    return dip, in_gap
+
+
+def cleft_side(ridges: Ridges) -> Side:
+    """What the ridge alone shows: a cleft lies to its own side of the midline."""
+    depths = np.array([ridges.dip[gap].max() for gap in ridges.gaps])
+    if not len(depths):
+        return "palate"
+    places = np.array([np.average(ridges.crest[gap, 0], weights=ridges.dip[gap]) for gap in ridges.gaps])
+    aside = (places - ridges.middle[0]) / ridges.width
+    main = aside[depths.argmax()]
+    if depths.max() < 1.5 * _FAINT_GAP_MM:
+        return "unsure"
+    if (depths[aside * main < 0] > depths.max() / 2).any():
+        return "bilateral"
+    return "unsure" if abs(main) < 0.05 else "left" if main > 0 else "right"
+
+
+def _horseshoe(half_width: float, front: float, back: float) -> tuple[np.ndarray, np.ndarray]:
+    angles = np.linspace(np.pi, 0, 61)
+    bow = np.c_[half_width * np.cos(angles), front * np.sin(angles)]
+    line = np.vstack([[-half_width, -back], bow, [half_width, -back]])
+    course = evenly(line, STATION_MM)
+    along = unit_vectors(np.gradient(ndimage.gaussian_filter1d(course, 3, axis=0, mode="nearest"), axis=0))
+    return course, along[:, ::-1] * [-1, 1]
+
+
+def evenly(line: np.ndarray, step: float) -> np.ndarray:
+    """The line through points about `step` apart, with both of its ends."""
+    along = np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
+    wanted = np.linspace(0, along[-1], round(along[-1] / step) + 1)
+    return np.column_stack([np.interp(wanted, along, values) for values in line.T])
+
+
+def _best_path(reward: np.ndarray) -> np.ndarray:
+    """For each row a column, so that the reward is highest and the path swerves little."""
+    columns = np.arange(reward.shape[1])
+    swerve = 0.25 * (columns[:, None] - columns) ** 2
+    total, came_from = reward[0], []
+    for row in reward[1:]:
+        options = total - swerve
+        came_from.append(options.argmax(1))
+        total = row + options.max(1)
+    path = [total.argmax()]
+    for previous in reversed(came_from):
+        path.append(previous[path[-1]])
+    return np.array(path[::-1])
+
+
+def _to_tuberosity(half: np.ndarray, width: float) -> int:
+    """How many stations from the front the ridge ends: where it falls away for good."""
+    behind = half[:, 1] < 0.1 * width
+    z = half[:, 2]
+    level = min(np.median(z[behind & (half[:, 1] > -0.2 * width)]), np.median(z[half[:, 1] > -0.2 * width]))
+    fallen = behind & (z < level - _TUBEROSITY_DROP_MM)
+    # The soft palate hangs down again further back, so 3 mm of low ground is enough.
+    ends = [
+        run.start for run in runs(fallen) if run.stop - run.start > 3 / STATION_MM and half[run.start, 1] < 0
+    ]
+    return ends[0] if ends else int(np.argmax(half[:, 1] < -0.4 * width))
