@@ -77,6 +77,15 @@ def test_a_marker_that_arrives_rests_and_leaves_gives_the_size(seed):
     assert abs(found["mm_per_unit"] / MM_PER_UNIT - 1) < found["uncertainty"] < 0.005
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_marker_may_be_in_view_for_as_long_on_its_way_as_at_rest(seed):
+    def moved(share):
+        return np.array([40, 0, 20]) * (0.5 - share + 0.06) * (share < 0.5)
+
+    found = measured(seed, moved, times=np.linspace(0, 6.4, 36))
+    assert found["mm_per_unit"] == pytest.approx(MM_PER_UNIT, rel=0.003)
+
+
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("course", [lambda share: share, lambda share: share > 0.5, lambda share: share**2])
 def test_a_marker_that_slid_is_not_used(seed, course):

@@ -4,7 +4,7 @@ A marker that slides along the phone's path looks like a still one of another si
 Only the path's curve tells them apart, so the marker is fitted both as still and as drifting.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,10 @@ PRINT_ERROR = 0.002
 """The relative standard error of a print whose 150 mm ruler is right to half a millimetre."""
 
 _MIN_SIGHTINGS = 7
-_MIN_STILL_SHARE = 0.65
+_RUN = 5
+_MIN_STILL_SHARE = 0.6
+_ON_ITS_WAY_MM = 2
+"""Further than this from its resting place, the marker is being brought or taken away, and not slipping."""
 _WORST_STEP_MM = 0.05
 _WORST_DRIFT_MM = 0.2
 _WORST_DISAGREEMENT = 0.004
@@ -49,8 +52,6 @@ class _Fit:
     """`terms` has as rows the marker's middle, its x and y for 1 mm and, if it drifts, how far in all."""
 
     terms: np.ndarray
-    misfits: np.ndarray
-    """For each sighting, in mm."""
 
     @property
     def mm_per_unit(self) -> float:
@@ -69,19 +70,35 @@ class _Views:
     times: np.ndarray
 
     def without(self, place: int) -> "_Views":
-        return _Views(*(np.delete(each, place, axis=0) for each in vars(self).values()))
+        return self._only(np.arange(len(self.times)) != place)
+
+    def near_rest(self) -> "_Views":
+        """Without its arrival and departure. It rests where a run of sightings explains the most others."""
+        runs = np.lib.stride_tricks.sliding_window_view(np.arange(len(self.times)), _RUN)
+        misfits = np.array([self.misfits(self._only(run).fit(drifting=False)) for run in runs])
+        return self._only(misfits[(misfits < _WORST_DRIFT_MM).sum(1).argmax()] < _ON_ITS_WAY_MM)
 
     def fit(self, drifting: bool) -> _Fit:
+        rows, targets = self._equations(drifting)
+        return _Fit(np.linalg.lstsq(rows, targets)[0].reshape(-1, 3))
+
+    def misfits(self, fit: _Fit) -> np.ndarray:
+        """For each sighting, in mm."""
+        rows, targets = self._equations(drifting=len(fit.terms) > 3)
+        off = (rows @ fit.terms.ravel() - targets).reshape(self.pixels.shape)
+        return np.sqrt(np.square(off).sum(2).mean(1)) * fit.mm_per_unit
+
+    def _only(self, chosen: np.ndarray) -> "_Views":
+        return _Views(*(each[chosen] for each in vars(self).values()))
+
+    def _equations(self, drifting: bool) -> tuple[np.ndarray, np.ndarray]:
         """Each crossing must lie on two planes through each camera, which is linear in all the terms."""
         planes = self.pixels[..., None] * self.projections[:, None, 2:] - self.projections[:, None, :2]
         planes /= np.linalg.norm(planes[..., :3], axis=-1, keepdims=True)
         moments = (self.times - self.times.mean()) / np.ptp(self.times)
         factors = np.stack(np.broadcast_arrays(1, *CROSSINGS.T, moments[:, None])[: 3 + drifting], axis=-1)
-        rows = np.einsum("vcf,vcpi->vcpfi", factors, planes[..., :3]).reshape(planes[..., 3].size, -1)
-        terms = np.linalg.lstsq(rows, -planes[..., 3].ravel())[0]
-        off = (rows @ terms).reshape(self.pixels.shape) + planes[..., 3]
-        fit = _Fit(terms.reshape(-1, 3), np.sqrt(np.square(off).sum(2).mean(1)))
-        return replace(fit, misfits=fit.misfits * fit.mm_per_unit)
+        rows = np.einsum("vcf,vcpi->vcpfi", factors, planes[..., :3])
+        return rows.reshape(planes[..., 3].size, -1), -planes[..., 3].ravel()
 
     def error(self, drifting: bool) -> float:
         """By the jackknife, since the crossings of one picture share its camera's error."""
@@ -104,12 +121,16 @@ def size_from_sightings(scene: Scene, sightings: dict[int, Sighting], times: np.
     if len(numbers) < _MIN_SIGHTINGS:
         return found | {"reason": TOO_BRIEF if sightings else NOT_SEEN}
     pixels = np.array([sightings[number].pixels for number in numbers])
-    views = _Views(scene.lens @ scene.poses[numbers], pixels, times[numbers])
-    # Its arrival and departure are left out, and so is the odd blurred picture.
-    while (drifting := views.fit(drifting=True)).misfits.max() > _WORST_STEP_MM:
-        views = views.without(int(drifting.misfits.argmax()))
-        if len(views.times) < max(_MIN_SIGHTINGS, _MIN_STILL_SHARE * len(numbers)):
-            return found | {"reason": MOVED}
+    views = _Views(scene.lens @ scene.poses[numbers], pixels, times[numbers]).near_rest()
+    fewest = max(_MIN_SIGHTINGS, _MIN_STILL_SHARE * len(views.times))
+    # The odd picture is left out, since a jerk blurs and skews it.
+    while len(views.times) >= fewest:
+        misfits = views.misfits(drifting := views.fit(drifting=True))
+        if misfits.max() <= _WORST_STEP_MM:
+            break
+        views = views.without(int(misfits.argmax()))
+    else:
+        return found | {"reason": MOVED}
     still, error = views.fit(drifting=False), views.error(drifting=True)
     drift = float(np.linalg.norm(drifting.terms[3])) * still.mm_per_unit
     disagreement = abs(drifting.mm_per_unit / still.mm_per_unit - 1)
