@@ -8,7 +8,7 @@ After a change to the pipeline, give a new CASES folder.
 
 import argparse
 import json
-import time
+import os
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +41,7 @@ def size_errors(case: Case, clip: Path) -> dict[str, float]:
 def trial(shared: Path, clip: Path, folder: Path) -> dict:
     facts = json.loads((clip / FACTS_FILE).read_text())
     result = {"marker": "slid" if facts["marker_slide_mm"] else "still" if facts["marker"] else "none"}
-    start = time.perf_counter()
+    start = sum(os.times()[:4])
     try:
         case = reconstruct_palate(clip / "video.mp4", folder, mirror=facts["mirror"], cleft=facts["cleft"])
     except (InputError, JobError) as error:
@@ -52,7 +52,7 @@ def trial(shared: Path, clip: Path, folder: Path) -> dict:
     verdict = case.findings("surface")["verdict"]
     result |= {
         "outcome": "passed" if verdict["passed"] else "failed",
-        "seconds": round(time.perf_counter() - start),
+        "cpu_seconds": round(sum(os.times()[:4]) - start),
         "expected_mm": verdict.get("expected_error_mm"),
         **scored(shared, "palate", mesh_path(case, "palate"), clip),
     }
@@ -86,6 +86,7 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("numbers", type=int, nargs="*")
     parser.add_argument("--series", type=int, default=1, help="another number renders other clips")
+    parser.add_argument("--flawed", action="store_true", help="render badly filmed ones, to try the verdict")
     options = parser.parse_args()
     options.cases.mkdir(parents=True, exist_ok=True)
     results = []
@@ -93,7 +94,7 @@ def main() -> None:
         name = f"{number:02}"
         clip, saved = options.clips / name, options.cases / f"{name}.json"
         if not (clip / FACTS_FILE).exists():
-            write_trial(options.series, number, clip, options.shared / "data/train/mucosa")
+            write_trial(options.series, number, clip, options.shared / "data/train/mucosa", options.flawed)
         if not saved.exists():
             saved.write_text(json.dumps(trial(options.shared, clip, options.cases / name)))
         results.append(json.loads(saved.read_text()))

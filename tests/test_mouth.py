@@ -128,6 +128,15 @@ def test_fingers_and_the_spatula_come_and_go_and_the_spatula_rests_on_the_ridge(
     assert np.linalg.norm(spatula.middle_at(0) - start) > 100
 
 
+def test_a_resting_finger_hides_its_stretch_of_the_crest_and_no_other():
+    cleft = coarse("left", 0)
+    (finger,) = make_mouth(cleft, np.random.default_rng(0), Filming(mirror=False, hidden_at=0.75)).props
+    crest = np.concatenate(cleft.crests)
+    covered = KDTree(finger.placed(1, None)[:, :2]).query(crest[:, :2])[0] < 1.5
+    assert covered[round(0.75 * len(crest))]
+    assert not covered[: len(crest) // 2].any()
+
+
 def test_pattern_from_photos_has_the_contrast_of_the_procedural_one(shared):
     rng = np.random.default_rng(0)
     spreads = [mucosa_pattern(folder, 0.02, rng).std() for folder in (shared / "data/train/mucosa", None)]

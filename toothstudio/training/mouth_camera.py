@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-_DISTANCE_MM = 100
 _TARGET = np.array([0, 0, -5.0])
 
 
@@ -22,15 +21,15 @@ class Filming:
     motion: Literal["orbit", "jerk", "still"] = "orbit"
     contrast: float = 0.022  # of the mucosa, see `mucosa_pattern`
     sweep: float = 1  # of the usual ellipse, which is 38° by 28°
+    distance_mm: float = 100
     jerks: int = 0  # at random times, besides any of `motion`
     shutter_seconds: float = 1 / 120
     readout_seconds: float = 0  # of the rolling shutter, from the top row to the bottom one
     defocus: float = 1  # of the usual
     compression: int = 18  # x264's CRF
-    cluttered: bool = (
-        False  # lips and gloves as pink as the palate, saliva and, in a mirror, its surroundings
-    )
+    cluttered: bool = False  # lips and gloves as pink as the palate, saliva, and a mirror's surroundings
     occlusions: int = 0  # times that a finger slips across the palate, if `cluttered`
+    hidden_at: float | None = None  # a fingertip stays on the crest there: 0 is the left end, 1 the right
     marker: bool = False
     marker_slide_mm: float = 0
 
@@ -76,7 +75,7 @@ def phone_pose(filming: Filming, seed: int, seconds: float) -> Pose:
 
     aside = filming.sweep * np.array([0.34 * np.cos(turn), 0.25 * np.sin(turn)]) + 0.01 * shake[:2]
     way = np.append(aside, 1)
-    centre = _TARGET + (_DISTANCE_MM + 3 * shake[2]) * way / np.linalg.norm(way)
+    centre = _TARGET + (filming.distance_mm + 3 * shake[2]) * way / np.linalg.norm(way)
     forward = _TARGET + np.array([1.2 * shake[3], 1.2 * shake[4], 0]) - centre
     right = np.cross(forward, [0.04 * shake[5], 1, 0])
     axes = np.column_stack([right, np.cross(forward, right), forward])

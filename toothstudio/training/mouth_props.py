@@ -58,8 +58,7 @@ def finger(
     """It holds the lip aside, and at each time in `slips` slides across the palate for about a second."""
     radius = rng.uniform(6.5, 8)
     outward = np.array([np.cos(angle), np.sin(angle), 0])
-    shape = trimesh.creation.capsule(70, radius, count=[12, 20])
-    shape.apply_transform(trimesh.geometry.align_vectors([0, 0, 1], np.append(outward[:2], 0.2)))
+    shape = _finger_shape(radius, np.append(outward[:2], 0.2))
     tip = (crest_line @ outward[:2]).max() + 9
     shape.apply_translation(outward * (tip + radius + 35) + [0, 0, 17])
     sway, lasting = _sway(rng, 1.0), rng.uniform(0.35, 0.6, len(slips))
@@ -69,6 +68,20 @@ def finger(
         return shape.vertices + sway(seconds) + slipped * (-outward * (tip + 14) + [0, 0, 9])
 
     return Prop(painted(shape, colour, 0.5), placed)
+
+
+def resting_finger(crest_point: np.ndarray, colour: tuple[int, int, int], rng: np.random.Generator) -> Prop:
+    """It presses on the ridge throughout, nearly still, so that it can be mistaken for gum."""
+    way = np.append(crest_point[:2] / np.linalg.norm(crest_point[:2]), 0.6)
+    shape = _finger_shape(6, way)
+    shape.apply_translation(crest_point + [0, 0, 2] + 35 * way / np.linalg.norm(way))
+    sway = _sway(rng, 0.15)
+    return Prop(painted(shape, colour, 0.5), lambda seconds, _: shape.vertices + sway(seconds))
+
+
+def _finger_shape(radius: float, way: np.ndarray) -> trimesh.Trimesh:
+    shape = trimesh.creation.capsule(70, radius, count=[12, 20])
+    return shape.apply_transform(trimesh.geometry.align_vectors([0, 0, 1], way))
 
 
 def mirror_surround(crest_line: np.ndarray, rng: np.random.Generator) -> Prop:

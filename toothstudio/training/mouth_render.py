@@ -127,7 +127,8 @@ class Studio:
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         """Soft diffuse shading under the torch and its glints on the wet surface, and each pixel's place."""
         place, normal, colour = (surface[..., start : start + 3].copy() for start in (0, 3, 6))
-        normal, wetness, falloff = _unit(normal), surface[..., 9], (100 / distance) ** 2
+        normal, wetness = _unit(normal), surface[..., 9]
+        falloff = (self._filming.distance_mm / distance) ** 2  # The phone exposes for the palate.
         for pearl in self._mouth.pearls:
             near = cv2.inRange(place, pearl - 3 * _PEARL_MM, pearl + 3 * _PEARL_MM) > 0
             share = np.exp(-((np.linalg.norm(place[near] - pearl, axis=1, keepdims=True) / _PEARL_MM) ** 4))

@@ -11,7 +11,7 @@ from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import merge_meshes
 from toothstudio.training.cleft import Cleft
 from toothstudio.training.mouth_camera import Filming
-from toothstudio.training.mouth_props import Prop, finger, mirror_surround, ring_faces, saliva
+from toothstudio.training.mouth_props import Prop, finger, mirror_surround, resting_finger, ring_faces, saliva
 from toothstudio.training.mouth_spatula import Spatula, rested_spatula
 
 _GUM, _VAULT, _NASAL = (232, 160, 156), (218, 134, 132), (186, 78, 84)
@@ -65,6 +65,9 @@ def make_mouth(cleft: Cleft, rng: np.random.Generator, filming: Filming | None =
         props.append(saliva(cleft.palate, rng))
         if filming.mirror:
             props.append(mirror_surround(cleft.crest_line, rng))
+    if filming.hidden_at is not None:
+        crest = np.concatenate(cleft.crests)
+        props.append(resting_finger(crest[round(filming.hidden_at * (len(crest) - 1))], _GLOVES[0], rng))
     return Mouth(mesh, cleft.pearls, phases, tuple(props), spatula)
 
 
