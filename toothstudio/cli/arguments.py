@@ -4,9 +4,12 @@ import argparse
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+from toothstudio.cli import plate
 
 _UNITS = ("mm", "cm", "m", "inch")
 
@@ -194,6 +197,7 @@ _COMMANDS: list[tuple[str, str, Callable[[argparse.ArgumentParser], None]]] = [
     ("palate", "turn a video into a mesh of the palate", _palate),
     ("marker", "write the sheet of size markers, to be printed", _marker),
     ("scale", "set a palate's size", _scale),
+    ("plate", "make a printable presurgical plate", partial(plate.describe, numbers=_numbers, units=_UNITS)),
     ("compare", "measure a mesh against a reference", _compare),
     ("export", "save a case's meshes", _export),
 ]

@@ -10,6 +10,7 @@ from typing import Any
 
 from toothstudio import api
 from toothstudio.case.folder import is_case
+from toothstudio.cli import plate
 from toothstudio.cli.output import describe_case, describe_comparison, progress_bar
 
 
@@ -148,6 +149,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "palate": _palate,
     "marker": _marker,
     "scale": _scale,
+    "plate": plate.run,
     "compare": _compare,
     "export": _export,
 }
