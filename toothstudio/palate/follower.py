@@ -1,104 +1,229 @@
 """The palate's mask from one keyframe to the next: carried by flow, and renewed by SAM now and then."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from toothstudio.palate.flow import grid, optical_flow, sample
-from toothstudio.palate.texture import blur, disc, eroded, lit_pixels, matt_pixels
+from toothstudio.palate.regions import Ask, clicked_part, first_region, hull, renewed
+from toothstudio.palate.texture import (
+    blur,
+    dilated,
+    disc,
+    eroded,
+    lit_pixels,
+    log_brightness,
+    matt_pixels,
+    shrink,
+)
 
-Segmenter = Callable[[np.ndarray, np.ndarray], tuple[list[np.ndarray], np.ndarray]]
-"""From an image and points in it to candidate masks and their scores."""
+Segmenter = Callable[[np.ndarray], Ask]
+Click = tuple[float, float, bool]
+"""x, y, and whether that is palate."""
 
-_RENEW_EVERY = 4
-_CROSS = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
-_MIN_LIKENESS = 0.5
+_RENEW_EVERY = 6
+_RENEW_OTHERS_EVERY = 2
+_MIN_FOUND = 0.25
+"""The share of the region whose pattern must be found again."""
+_MIN_SHOWN = 0.4
 _COLOUR_BINS = 48
+_CHANGE = 0.09
+"""Of log brightness between keyframes, beyond what the torch's move does."""
+_LONGEST_COVER = 8
+"""Keyframes after which what lies in front of the palate is taken to be the palate, seen anew."""
 
 
-def first_region(segmenter: Segmenter, image: np.ndarray, clicks: np.ndarray, convex: bool) -> np.ndarray:
-    """What the clicks lie on, or with none, what fills the middle."""
-    size = np.array(image.shape[1::-1])
-    if len(clicks) < 3:  # One point in the cleft would select only the cleft.
-        centre = clicks.mean(0) if len(clicks) else size / 2
-        clicks = np.vstack([clicks, np.clip(centre + 0.12 * size.min() * _CROSS, 0, size - 1)])
-    regions, scores = segmenter(image, clicks)
-    # SAM readily takes one segment of a cleft for the whole, so the widest good answer is preferred,
-    # unless it runs out of the picture, as a face does.
-    tidy = [_tidied(region, convex) for region in regions]
-    good = [
-        region
-        for region, score in zip(tidy, scores, strict=True)
-        if score > scores.max() - 0.15
-        and np.r_[region[0], region[-1], region[:, 0], region[:, -1]].mean() < 0.2
-    ]
-    region = max(good, key=np.count_nonzero, default=tidy[scores.argmax()])
-    return region | _renewed(segmenter, image, region, convex) if region.any() else region
+@dataclass(frozen=True, eq=False)
+class _Motion:
+    """From a new frame to the old one: the `flow` of each pixel, and the `affine` map of the whole."""
+
+    flow: np.ndarray
+    affine: np.ndarray
+    changed: np.ndarray
 
 
 class Follower:
-    """Holds the last frame in which the palate was found, so that it is picked up again after a gap.
+    """Remembers how the palate last looked, so that it is known under a finger and found again after a gap.
 
-    `convex` joins the region's pieces and all between them, as the segments of a cleft need.
+    If it is not a `palate`, its outline and its colours may change freely, as a turning object's do.
     """
 
     def __init__(
-        self, image: np.ndarray, region: np.ndarray, segmenter: Segmenter | None, convex: bool
+        self, image: np.ndarray, region: np.ndarray, segmenter: Segmenter | None, palate: bool
     ) -> None:
-        self._segmenter, self._convex = segmenter, convex
+        self._segmenter, self._palate = segmenter, palate
+        self._familiar = np.full(_COLOUR_BINS**2, not palate)
+        self._learn_colours(image, region)
+        self._look, self.mask = _look_of(image), region & self._tissue(image)
+        self._draw(region)
+        self._covered_for = np.zeros(region.shape, np.float32)
+        self._wishes = np.zeros(region.shape, np.float32)  # 1 where the user added, -1 where they took away.
+        self._known = np.ones(region.shape, np.float32)  # 0 where `_look` shows a thing of another colour.
+        self._since_renewal = 0
+
+    def follow(self, image: np.ndarray, clicks: Sequence[Click] = ()) -> bool:
+        """Move the mask on to this frame. False if the palate is not to be found in it."""
+        look, tissue = _look_of(image), self._tissue(image)
+        motion = self._motion(look, tissue)
+        self._since_renewal += 1
+        if motion:
+            self._carry(image, look, tissue, motion)
+        elif not self._find_anew(image, look, tissue, clicks):
+            return False
+        self._show(tissue)
+        self.correct(image, clicks)
+        return bool(
+            self.mask.sum() > (0 if clicks else _MIN_SHOWN) * (self._region & lit_pixels(image)).sum()
+        )
+
+    def correct(self, image: np.ndarray, clicks: Sequence[Click]) -> None:
+        """Add and take away what the user clicked in the frame last followed. It holds for later frames."""
+        ask = self._segmenter(image) if clicks and self._segmenter else None
+        for x, y, on in clicks:
+            part = clicked_part(ask, image, self._region, x, y)
+            if on:
+                self._learn_colours(image, part)
+                self._draw(hull(self._region | part) if self._palate else self._region | part)
+                self._covered_for[part], self._look[part] = 0, _look_of(image)[part]
+            self._wishes[part] = 1 if on else -1
+            self._show(self._tissue(image))
+
+    def _show(self, tissue: np.ndarray) -> None:
+        shown = (self._region | (self._wishes > 0.5)) & tissue & (self._covered_for < 0.5)
+        self.mask = _opened(shown & (self._wishes > -0.5), 3)
+
+    def _draw(self, region: np.ndarray) -> None:
+        """The drawing is kept, so that a part which leaves the picture comes back with it."""
+        self._region, self._drawing, self._to_drawing = region, region.astype(np.float32), np.eye(3)
+
+    def _carry(self, image: np.ndarray, look: np.ndarray, tissue: np.ndarray, motion: _Motion) -> None:
+        pixels = grid(look.shape, 1)
+        whole = cv2.transform(pixels, motion.affine)
+        self._wishes, covered_for = sample(self._wishes, whole), sample(self._covered_for, whole)
+        # A palate's region that followed each pixel would fray, and be dragged off by a lip or a glove.
+        if self._palate:
+            self._to_drawing = self._to_drawing @ np.r_[motion.affine, [[0, 0, 1]]]
+            self._region = sample(self._drawing, cv2.transform(pixels, self._to_drawing[:2])) > 0.5
+        else:
+            self._draw(sample(self._drawing, motion.flow) > 0.5)
+        # What the user took away and now looks different has left, as a finger does.
+        left = motion.changed & (self._wishes < -0.5)
+        self._wishes[dilated(left, 4) & (self._wishes < 0)] = 0
+        known, foreign = sample(self._known, whole), ~tissue & lit_pixels(image)
+        covered = self._reaching_in(motion.changed & ~left & (known > 0.99) | foreign)
+        covered &= (covered_for < _LONGEST_COVER) & self._palate
+        self._covered_for = np.where(covered, covered_for + 1, 0).astype(np.float32)
+        self._look = np.where(covered, sample(self._look, whole), look)
+        self._known = np.where(covered, known, ~dilated(foreign, 4)).astype(np.float32)
+        in_view = (
+            (self._region & ~covered).sum() * np.linalg.det(self._to_drawing) / (self._drawing.sum() + 1)
+        )
+        wait = _RENEW_EVERY * (1 if in_view > 0.95 else 5) if self._palate else _RENEW_OTHERS_EVERY
+        if self._segmenter and self._since_renewal >= wait and self._region.any():
+            self._renew(self._segmenter(image))
+
+    def _renew(self, ask: Ask) -> None:
+        """Within limits for a palate: a slip of SAM's must neither cost a ridge nor let the lips in."""
+        expected, self._since_renewal = self._region, 0
+        region, play = renewed(ask, expected, self._palate), round(0.035 * np.sqrt(expected.sum()))
+        self._draw(
+            hull(region & dilated(expected, play) | eroded(expected, play)) if self._palate else region
+        )
+
+    def _find_anew(
+        self, image: np.ndarray, look: np.ndarray, tissue: np.ndarray, clicks: Sequence[Click]
+    ) -> bool:
+        """After a jump that flow cannot follow: where the user clicked, or where SAM sees its like."""
+        on = np.array([(x, y) for x, y, wanted in clicks if wanted]).reshape(-1, 2)
+        region = self._region
+        if len(on) and region.any():
+            away = np.argwhere(region).mean(0)[::-1] - on.mean(0)
+            region = sample(region.astype(np.float32), grid(region.shape, 1) + away) > 0.5
+        if self._segmenter and (region & tissue).sum() > 0.5 * self.mask.sum() > 0:
+            ask = self._segmenter(image)
+            if not self._palate:
+                region = renewed(ask, region & tissue, palate=False)
+            elif len(on) or self._since_renewal > 2:
+                region = first_region(ask, region.shape, on, palate=True)
+                if not len(on) and not 0.75 < (region & tissue).sum() / self._region.sum() < 1.3:
+                    return False
+            else:
+                return False
+        elif not len(on):
+            return False
+        self._draw(region)
+        self._look, self._since_renewal = look, 0
+        self._covered_for[:], self._wishes[:], self._known[:] = 0, 0, 1
+        return True
+
+    def _reaching_in(self, strange: np.ndarray) -> np.ndarray:
+        """The broad patches that come in from outside the region, unlike a glint or a shadow."""
+        near = _opened(strange & dilated(self._region, 12), 2)
+        broad = _opened(eroded(dilated(near, 7), 7), 8)
+        _, patches = cv2.connectedComponents(broad.view(np.uint8))
+        covered, inner = np.zeros_like(broad), eroded(self._region, 11)
+        for number in np.setdiff1d(np.intersect1d(patches[~self._region], patches[inner]), [0]):
+            covered |= hull(patches == number)
+        return dilated(covered, 3)
+
+    def _learn_colours(self, image: np.ndarray, part: np.ndarray) -> None:
         counts = np.bincount(
-            _colour_bins(image)[eroded(matt_pixels(image, region), 2)], minlength=_COLOUR_BINS**2
+            _colour_bins(image)[eroded(matt_pixels(image, part), 2)], minlength=_COLOUR_BINS**2
         )
         density = blur(counts.reshape(_COLOUR_BINS, -1).astype(np.float32), 1.2).ravel()
-        self._familiar = density > 0.005 * density.max()
-        self._image, self._region, self.mask = image, region, region & self._tissue(image)
-        self._area = self._first_area = float(self.mask.sum())
-        self._carried = 0
-
-    def follow(self, image: np.ndarray) -> bool:
-        """Move the mask on to this frame. False if the palate is not to be found in it."""
-        tissue = self._tissue(image)
-        region, likeness = self._carry(image, tissue)
-        lost = likeness < _MIN_LIKENESS
-        self._carried += 1
-        if self._segmenter and (lost or self._carried >= _RENEW_EVERY):
-            expected = (self._region if lost else region) & tissue
-            if expected.sum() > 0.3 * self._area:
-                renewed = _renewed(self._segmenter, image, expected, self._convex)
-                if _overlap(renewed & tissue, expected) > (0.4 if lost else 0.75):
-                    region, lost, self._carried = renewed, False, 0
-        mask = region & tissue
-        if lost or mask.sum() <= 0.5 * self._area:
-            return False
-        self._image, self._region, self.mask = image, region, mask
-        self._area = max(0.9 * self._area + 0.1 * mask.sum(), 0.3 * self._first_area)
-        return True
+        self._familiar |= density > 0.005 * density.max()
 
     def _tissue(self, image: np.ndarray) -> np.ndarray:
         """All but the dark, and patches of colours that the palate never had, such as a glove's."""
         foreign = ~(self._familiar[_colour_bins(image)] & lit_pixels(image))
-        patches = cv2.morphologyEx(foreign.astype(np.uint8), cv2.MORPH_OPEN, disc(3))
-        return cv2.morphologyEx(patches, cv2.MORPH_CLOSE, disc(4)) == 0
+        return _opened(~_opened(foreign, 3), 4)
 
-    def _carry(self, image: np.ndarray, tissue: np.ndarray) -> tuple[np.ndarray, float]:
-        """The region in a new frame, and how well the old frame then correlates with the new."""
-        old, new = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (self._image, image))
-        pixels = grid(old.shape, 1)
-        source = pixels + optical_flow(new, old)
-        region = sample(self.mask.astype(np.float32), source) > 0.5
-        core = eroded(region & tissue, 4)
-        if core.sum() < 1000:
-            return region, 0.0
-        bands = [blur(each, 1.5) - blur(each, 6) for each in (sample(old, source) * 1.0, new * 1.0)]
-        one, other = (np.tanh(band[core] / 4) for band in bands)
-        likeness = float(one @ other / np.sqrt((one @ one) * (other @ other) + 1e-9))
-        # A region that followed each pixel would fray, and be dragged off by a lip or a glove.
-        here, there = (each[core][::20].copy() for each in (pixels, source))
-        affine, _ = cv2.estimateAffine2D(here, there, ransacReprojThreshold=4)
-        if affine is None:
-            return region, 0.0
-        return sample(self._region.astype(np.float32), cv2.transform(pixels, affine)) > 0.5, likeness
+    def _motion(self, look: np.ndarray, tissue: np.ndarray) -> _Motion | None:
+        pixels = grid(look.shape, 1)
+        old, new = _detail(self._look), _detail(look)
+        jump = _jump(old * eroded(self._region, 4), new)
+        pictures = (cv2.convertScaleAbs(each, None, 100, 128) for each in (new, sample(old, pixels + jump)))
+        flow = pixels + jump + optical_flow(*pictures)
+        laid = sample(old, flow)
+        both, one, other = (cv2.blur(each, (17, 17)) for each in (laid * new, laid**2, new**2))
+        alike = both / np.sqrt(np.abs(one * other) + 1e-5)
+        region = sample(self._region.astype(np.float32), flow) > 0.5
+        found = region & tissue & (alike > 0.6)
+        if found.sum() < 1000:
+            return None
+        here, there = (each[found][::20].copy() for each in (pixels, flow))
+        affine, agreeing = cv2.estimateAffine2D(here, there, ransacReprojThreshold=4 if self._palate else 12)
+        least = _MIN_FOUND * max(self.mask.sum(), 0.5 * self._region.sum())
+        if affine is None or found.sum() * agreeing.mean() < least:
+            return None
+        whole = cv2.transform(pixels, affine)
+        change = look - sample(self._look, whole + np.clip(flow - whole, -5, 5))
+        change = np.abs(change - np.median(change[found][::5])).clip(max=2 * _CHANGE)
+        # A glove may be as bright as the gum that it hides, but its pattern is another.
+        return _Motion(flow, affine, cv2.blur(change, (7, 7)) > _CHANGE * np.clip(2 * alike - 0.3, 0.3, 1.5))
+
+
+def _opened(mask: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disc(radius)).view(bool)
+
+
+def _look_of(image: np.ndarray) -> np.ndarray:
+    """Log brightness without the glints."""
+    return log_brightness(cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
+
+
+def _detail(look: np.ndarray) -> np.ndarray:
+    return np.tanh((blur(look, 1.2) - blur(look, 5)) / 0.03)
+
+
+def _jump(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The shift from the new picture to the old that overlays them best."""
+    one, other = shrink(old, 4), shrink(new, 4)
+    margin = max(one.shape) // 3
+    peak = cv2.minMaxLoc(cv2.matchTemplate(np.pad(other, margin), one, cv2.TM_CCORR))[3]
+    return 4 * (margin - np.array(peak, np.float32))
 
 
 def _colour_bins(image: np.ndarray) -> np.ndarray:
@@ -106,38 +231,3 @@ def _colour_bins(image: np.ndarray) -> np.ndarray:
     red, green, blue = cv2.split(np.log(cv2.blur(image, (3, 3)).astype(np.float32) + 8))
     row, column = (np.clip((each - green + 1) * 16, 0, _COLOUR_BINS - 1).astype(int) for each in (red, blue))
     return row * _COLOUR_BINS + column
-
-
-def _renewed(segmenter: Segmenter, image: np.ndarray, expected: np.ndarray, convex: bool) -> np.ndarray:
-    """Of SAM's answers to points all over the expected region, the one most like it."""
-    regions, scores = segmenter(image, _spread_points(expected))
-    lit, tidy = lit_pixels(image), [_tidied(region, convex) for region in regions]
-    # Missing a part weighs more than adding one, or the mask would only ever shrink.
-    likeness = [_overlap(region & lit, expected) + _overlap(region & expected, expected) for region in tidy]
-    return tidy[np.argmax(likeness + scores)]
-
-
-def _tidied(region: np.ndarray, convex: bool) -> np.ndarray:
-    """Without specks, threads and holes."""
-    smooth = cv2.morphologyEx(region.astype(np.uint8), cv2.MORPH_OPEN, disc(3))
-    outlines, _ = cv2.findContours(smooth, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    large = [outline for outline in outlines if cv2.contourArea(outline) > 0.08 * smooth.sum()]
-    if convex and large:
-        large = [cv2.convexHull(np.concatenate(large))]
-    return cv2.drawContours(np.zeros_like(smooth), large, -1, (1,), cv2.FILLED) > 0
-
-
-def _spread_points(region: np.ndarray, count: int = 9) -> np.ndarray:
-    """Points far from each other and well inside the region."""
-    depth = cv2.distanceTransform(np.pad(region, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    inner = np.argwhere(depth >= 0.25 * depth.max())[::7, ::-1]
-    points = [inner[len(inner) // 2]]
-    distance = np.full(len(inner), np.inf)
-    while len(points) < count:
-        distance = np.minimum(distance, np.linalg.norm(inner - points[-1], axis=1))
-        points.append(inner[distance.argmax()])
-    return np.array(points, float)
-
-
-def _overlap(one: np.ndarray, other: np.ndarray) -> float:
-    return float((one & other).sum() / max((one | other).sum(), 1))

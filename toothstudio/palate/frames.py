@@ -1,6 +1,6 @@
 """Choosing frames as they stream past: the first that shows the mouth, then the sharpest of each moment."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import groupby
 from pathlib import Path
 
@@ -42,9 +42,12 @@ def first_usable_frame(video: Path, clip: ClipInfo) -> Frame:
 
 
 def sharpest_frames(
-    video: Path, clip: ClipInfo, first: Frame, current_mask: Callable[[], np.ndarray]
+    video: Path, clip: ClipInfo, first: Frame, current_mask: Callable[[], np.ndarray], wanted: Container[int]
 ) -> Iterator[Frame]:
-    """The sharpest frame of each interval after `first`, judged inside the mask as it then stands."""
+    """The sharpest frame of each interval after `first`, judged inside the mask as it then stands.
+
+    Where an interval has `wanted` frames, they all come in its place.
+    """
     interval = float(np.clip(clip.seconds / _WANTED_KEYFRAMES, *_INTERVAL_SECONDS))
     photos_each = -(-clip.frame_count // MAX_KEYFRAMES)
 
@@ -53,12 +56,20 @@ def sharpest_frames(
 
     later = (frame for frame in read_frames(video) if frame.index > first.index)
     for _, frames in groupby(later, moment):
-        mask = current_mask()
-        yield max(frames, key=lambda frame: sharpness(frame.image, mask))
+        mask, best, highest = current_mask(), [], -1.0
+        for frame in frames:
+            if frame.index in wanted:
+                best, highest = [], np.inf
+                yield frame
+            elif (own := sharpness(frame.image, mask)) > highest:
+                best, highest = [frame], own
+        yield from best
 
 
 def sharpness(image: np.ndarray, mask: np.ndarray) -> float:
     """A quantile of the Laplacian's size, which a few glints cannot raise. The mask may be smaller."""
+    if not mask.any():
+        return 0
     factor = image.shape[1] / mask.shape[1]
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     left, top, right, bottom = np.rint(factor * np.array([x, y, x + width, y + height])).astype(int)
@@ -67,4 +78,4 @@ def sharpness(image: np.ndarray, mask: np.ndarray) -> float:
         grey = cv2.pyrDown(grey)
     detail = np.abs(cv2.Laplacian(grey, cv2.CV_16S, ksize=7, scale=0.25)[::3, ::3])
     inside = cv2.resize(mask[y : y + height, x : x + width].astype(np.uint8), detail.shape[::-1]) > 0
-    return float(np.quantile(detail[inside], 0.7) / (grey.mean() + 1))
+    return float(np.quantile(detail[inside] if inside.any() else 0, 0.7) / (grey.mean() + 1))

@@ -21,6 +21,8 @@ class Crop(msgspec.Struct, frozen=True):
 
     name: str
     origin: tuple[int, int]
+    frame: int = 0
+    sharpness: float = 0
 
 
 class Film(msgspec.Struct, frozen=True):
@@ -30,6 +32,8 @@ class Film(msgspec.Struct, frozen=True):
     size: tuple[int, int]
     is_photos: bool
     crops: list[Crop]
+    lost: list[int] = []
+    """The frames that would have been keyframes, had the palate been found in them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +72,16 @@ def write_film(folder: Path, film: Film) -> None:
     (folder / _INDEX_FILE).write_bytes(msgspec.json.encode(film))
 
 
+def read_film(case: Case) -> Film:
+    return msgspec.json.decode((case.stage_folder("masks") / _INDEX_FILE).read_bytes(), type=Film)
+
+
+def read_keyframe(case: Case, film: Film, number: int) -> Keyframe:
+    with Image.open(case.stage_folder("masks") / f"{number:03}.png") as file:
+        pixels = np.asarray(file)
+    return Keyframe(np.array(film.crops[number].origin), pixels[..., :3].copy(), pixels[..., 3] > 0)
+
+
 def read_keyframes(case: Case) -> tuple[Film, list[Keyframe]]:
-    folder = case.stage_folder("masks")
-    film = msgspec.json.decode((folder / _INDEX_FILE).read_bytes(), type=Film)
-    keyframes = []
-    for number, crop in enumerate(film.crops):
-        with Image.open(folder / f"{number:03}.png") as file:
-            pixels = np.asarray(file)
-        keyframes.append(Keyframe(np.array(crop.origin), pixels[..., :3].copy(), pixels[..., 3] > 0))
-    return film, keyframes
+    film = read_film(case)
+    return film, [read_keyframe(case, film, number) for number in range(len(film.crops))]

@@ -10,6 +10,7 @@ from transformers import Sam2Config, Sam2Model
 
 from toothstudio.devices import fast_precision, on_best_device
 from toothstudio.errors import InputError
+from toothstudio.palate.regions import Ask
 
 # Half of what SAM was trained on, and several times faster. The palate is large and has a plain outline.
 _SIDE = 512
@@ -28,23 +29,33 @@ class Sam:
         except Exception as error:  # Three libraries parse these files, each with errors of its own.
             raise InputError(f"SAM 2.1 cannot be read from {folder}. Copy or download it again.") from error
 
-    def regions(self, image: np.ndarray, points: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        """Three masks that hold the points, from a part to the whole, and SAM's own score for each."""
+    def look_at(self, image: np.ndarray) -> Ask:
+        """The looking is slow, and each question about the picture is quick."""
         size = image.shape[1::-1]
         square = (cv2.resize(image, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) / 255 - _MEAN) / _DEVIATION
         pixels = torch.tensor(square, dtype=torch.float32).permute(2, 0, 1)[None]
-        prompts = torch.tensor(points / size * _SIDE, dtype=torch.float32)[None, None]
 
-        def run(device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+        def embed(device: torch.device) -> list[torch.Tensor]:
             with torch.inference_mode(), fast_precision(device):
-                answer = self._model.to(device)(
-                    pixel_values=pixels.to(device),
-                    input_points=prompts.to(device),
-                    input_labels=torch.ones(prompts.shape[:3], dtype=torch.long, device=device),
-                )
-            return answer.pred_masks[0, 0].float().cpu().numpy(), answer.iou_scores[
-                0, 0
-            ].float().cpu().numpy()
+                return self._model.to(device).get_image_embeddings(pixels.to(device))
 
-        logits, scores = on_best_device(run)
-        return [cv2.resize(logit, size) > 0 for logit in logits], scores
+        embeddings = on_best_device(embed)
+
+        def ask(points: np.ndarray, box: np.ndarray | None) -> tuple[list[np.ndarray], np.ndarray]:
+            def run(device: torch.device) -> list[np.ndarray]:
+                def scaled(places: np.ndarray) -> torch.Tensor:
+                    return torch.tensor(places / size * _SIDE, dtype=torch.float32, device=device)
+
+                with torch.inference_mode(), fast_precision(device):
+                    answer = self._model.to(device)(
+                        image_embeddings=[each.to(device) for each in embeddings],
+                        input_points=scaled(points)[None, None],
+                        input_labels=torch.ones((1, 1, len(points)), dtype=torch.long, device=device),
+                        input_boxes=None if box is None else scaled(box).view(1, 1, 4),
+                    )
+                return [each[0, 0].float().cpu().numpy() for each in (answer.pred_masks, answer.iou_scores)]
+
+            logits, scores = on_best_device(run)
+            return [cv2.resize(logit, size) for logit in logits], scores
+
+        return ask

@@ -35,7 +35,7 @@ def weighted_blur(image: np.ndarray, weight: np.ndarray, sigma: float) -> np.nda
     return blur(image * weight, sigma) / (blur(weight, sigma) + 1e-6)
 
 
-def shrink(image: np.ndarray, factor: int) -> np.ndarray:
+def shrink(image: np.ndarray, factor: float) -> np.ndarray:
     return cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
@@ -49,6 +49,10 @@ def disc(radius: int) -> np.ndarray:
 
 def eroded(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.erode(mask.view(np.uint8), disc(radius), borderValue=0).view(bool)
+
+
+def dilated(mask: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.dilate(mask.view(np.uint8), disc(radius)).view(bool)
 
 
 def lit_pixels(image: np.ndarray) -> np.ndarray:
@@ -68,19 +72,26 @@ def matt_pixels(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return eroded(lit & ~glints, 3)
 
 
-def texture_of(image: np.ndarray, mask: np.ndarray) -> Texture:
+def log_brightness(image: np.ndarray) -> np.ndarray:
+    return np.log(cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY) + 4)
+
+
+def pattern_of(logarithm: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Light multiplies colour, so a band of the logarithm keeps the pattern and loses the shading."""
-    weight = matt_pixels(image, mask).astype(np.float32)
-    logarithm = np.log(cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY) + 4)
+    fine, coarse = (weighted_blur(logarithm, weight, sigma) for sigma in _BAND_PIXELS)
+    band = fine - coarse
+    # Folds are bright or dark by the light's direction. Even contrast keeps them from outvoting the rest.
+    contrast = np.sqrt(weighted_blur(band**2, weight, _CONTRAST_PIXELS) + _NOISE**2)
+    trusted = (weight > 0.5).astype(np.float32)
+    return np.dstack([band / contrast * trusted, trusted])
+
+
+def texture_of(image: np.ndarray, mask: np.ndarray) -> Texture:
+    logarithm, weight = log_brightness(image), matt_pixels(image, mask).astype(np.float32)
     levels = []
     for level in range(LEVELS):
         if level:
             logarithm, weight = shrink(logarithm * weight, 2), shrink(weight, 2)
             logarithm /= weight + 1e-6
-        fine, coarse = (weighted_blur(logarithm, weight, sigma) for sigma in _BAND_PIXELS)
-        band = fine - coarse
-        # Folds are bright or dark by the light's direction. Even contrast keeps them from outvoting the rest.
-        contrast = np.sqrt(weighted_blur(band**2, weight, _CONTRAST_PIXELS) + _NOISE**2)
-        trusted = (weight > 0.5).astype(np.float32)
-        levels.append(np.dstack([band / contrast * trusted, trusted]))
+        levels.append(pattern_of(logarithm, weight))
     return Texture(levels, np.dstack([logarithm * weight, weight]))
