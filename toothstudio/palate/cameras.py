@@ -1,4 +1,6 @@
-"""The third stage: where the phone was for each keyframe."""
+"""The "cameras" and "adjusted" stages: where the phone was for each keyframe."""
+
+from pathlib import Path
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from toothstudio.palate.colmap import adjusted, first_solution, write_sparse
 from toothstudio.palate.flow import holds, refined
 from toothstudio.palate.keyframes import Film, Keyframe, read_keyframes
 from toothstudio.palate.parallel import in_parallel
-from toothstudio.palate.rejoin import rejoined
+from toothstudio.palate.rejoin import rejoined, some
 from toothstudio.palate.scene import (
     Scene,
     first_depth,
@@ -20,12 +22,14 @@ from toothstudio.palate.scene import (
     unit,
     views_of,
 )
+from toothstudio.palate.shutter import with_shutter
 from toothstudio.palate.soundness import (
     depth_resolution,
     parallax_degrees,
     require_parallax,
     require_resolution,
     sound_part,
+    still_part,
     turned_inside_out,
 )
 from toothstudio.palate.stereo import overlay, refined_depth
@@ -35,27 +39,32 @@ from toothstudio.progress import Report, portion
 UNITS_ACROSS = 45.0
 _FIRST_TRACKS = 700
 _ANCHORS = 3
-_MIN_CORRELATION = (0.35, 0.45)
-"""With the other views' mean, at each level. Chance gives about half of this."""
+_MIN_CORRELATION = 0.35
+"""With the other views' mean. Chance gives about half of this."""
 _CLEARLY_WORSE = 1.05
-_TRACKS_EACH = 500
+_TRACKS = 1500
+_SEED_VIEWS = 30
+_CENTRAL_SHARE = 0.4
 
 
 def solve_cameras(context: StageContext) -> Findings:
     film, keyframes = read_keyframes(context.case)
-    tracks = np.load(context.case.stage_folder("tracks") / TRACKS_FILE)
+    stages = [name for name in ("tracks", "matches") if name in context.case.record.stages]
+    tracks = np.concatenate([np.load(context.case.stage_folder(name) / TRACKS_FILE) for name in stages])
+    seed = _seed(_central(tracks, keyframes), film, context.draft)
+    context.report(0.15)
+    scene = still_part(rejoined(_right_side_out(seed, film)[0], tracks, film).with_tracks(tracks))
+    tracks = scene.tracks
+    scene, clear = _right_side_out(scene.with_tracks(some(tracks, _FIRST_TRACKS)), film)
+    if not clear:
+        raise film_again(TOO_LITTLE_PARALLAX)
     in_parallel(lambda keyframe: keyframe.texture, keyframes)
-    few = tracks[:: len(tracks) // _FIRST_TRACKS + 1]
-    scene = adjusted(first_solution(few, film, context.draft), film, pixels=1.0)
-    require_parallax(scene, degrees=1.5)  # A still phone gives nothing that could be refined.
-    sound = sound_part(scene.with_tracks(tracks)).posed
-    scene = _right_side_out(scene.with_views(sound), film)
-    context.report(0.25)
-    scene = rejoined(scene.with_tracks(tracks), tracks, keyframes, film)
-    for level, start, end in ((1, 0.3, 0.5), (0, 0.55, 0.9)):
-        wide = _rematched(scene, keyframes, level, portion(context.report, start, end))
-        scene = sound_part(adjusted(scene.with_tracks(wide), film))
-    return _published(context, _upright(adjusted(scene, film)), film)
+    scene = adjusted(
+        with_shutter(scene.with_tracks(some(tracks, 2 * _TRACKS)), pixels=2.0), film, iterations=8
+    )
+    scene = scene.with_tracks(_rematched(scene, keyframes, portion(context.report, 0.3, 0.9)))
+    scene = adjusted(with_shutter(scene), film, iterations=6)
+    return _published(context, _upright(_settled(sound_part(with_shutter(scene)), film)), film)
 
 
 def solve_again(context: StageContext) -> Findings:
@@ -64,8 +73,11 @@ def solve_again(context: StageContext) -> Findings:
     scene = read_scene(context.case.stage_folder("cameras"))
     kept = np.load(context.case.stage_folder("prior") / "kept.npy")
     before = sound_part(scene.keeping(kept[:, None]))
-    after = adjusted(before, film)
-    return _published(context, after.moved_onto(before), film)
+    return _published(context, _settled(before, film).moved_onto(before), film)
+
+
+def _settled(scene: Scene, film: Film) -> Scene:
+    return with_shutter(adjusted(scene, film, iterations=5))
 
 
 def _published(context: StageContext, scene: Scene, film: Film) -> Findings:
@@ -83,38 +95,55 @@ def _published(context: StageContext, scene: Scene, film: Film) -> Findings:
     }
 
 
-def _right_side_out(scene: Scene, film: Film) -> Scene:
-    """Of a scene and its reversed relief, the one that explains the tracks better."""
+def _central(tracks: np.ndarray, keyframes: list[Keyframe]) -> np.ndarray:
+    """The tracks nearest the middle of the masks. Lips and gloves that a mask took in lie round its edge."""
+    insides = [np.argwhere(keyframe.mask[::4, ::4])[:, ::-1] * 4 + keyframe.origin for keyframe in keyframes]
+    offsets = tracks - [inside.mean(0) for inside in insides]
+    radii = np.nanmean(np.linalg.norm(offsets, axis=2) / np.sqrt(list(map(len, insides))), axis=1)
+    return tracks[np.sort(np.argsort(radii)[: max(int(_CENTRAL_SHARE * len(tracks)), _FIRST_TRACKS)])]
+
+
+def _seed(tracks: np.ndarray, film: Film, scratch: Path) -> Scene:
+    """A sound set of cameras to grow from. The mapper's time goes with the square of its views."""
+    few = some(tracks, _FIRST_TRACKS).copy()
+    few[:, np.arange(few.shape[1]) % (few.shape[1] // _SEED_VIEWS or 1) > 0] = np.nan
+    scene = adjusted(first_solution(few, film, scratch), film, pixels=1.0)
+    require_parallax(scene, degrees=1.5)  # A still phone gives nothing that could be refined.
+    return scene.with_views(sound_part(scene.with_tracks(tracks)).posed)
+
+
+def _right_side_out(scene: Scene, film: Film) -> tuple[Scene, bool]:
+    """Of a scene and its reversed relief, the one that explains the tracks better, and if it clearly does."""
     candidates = [adjusted(each, film, pixels=1.0) for each in (scene, turned_inside_out(scene))]
     misfits = [np.nanmean(np.log1p(each.errors() ** 2)) for each in candidates]
     # The adjustment may turn one into the other. If both stand and fit alike, left cannot be told from right.
     linear = np.linalg.lstsq(homogeneous(candidates[0].points), candidates[1].points, rcond=None)[0][:3]
-    if np.linalg.det(linear) <= 0 and max(misfits) < _CLEARLY_WORSE * min(misfits):
-        raise film_again(TOO_LITTLE_PARALLAX)
-    return candidates[int(np.argmin(misfits))]
+    clear = np.linalg.det(linear) > 0 or max(misfits) > _CLEARLY_WORSE * min(misfits)
+    return candidates[int(np.argmin(misfits))], clear
 
 
-def _rematched(scene: Scene, keyframes: list[Keyframe], level: int, report: Report) -> np.ndarray:
+def _rematched(scene: Scene, keyframes: list[Keyframe], report: Report) -> np.ndarray:
     """Tracks through all views within reach, however far apart in time, guided by the scene so far.
 
-    They close the loop that the phone made, and their wide angles fix the lens and the depth of the relief.
+    They are matched with the mean of many views, which is cleaner than any one, and their wide angles
+    fix the lens and the depth of the relief.
     """
-    views = views_of(scene, keyframes)
+    views, anchors = views_of(scene, keyframes), spread_views(scene, _ANCHORS)
 
     def tracks_from(anchor: int) -> np.ndarray:
         own, near, matches = views[anchor], neighbours(scene, anchor), {}
         few = [views[number] for number in thinned(near, 16)]
         depth, _ = refined_depth(own, few, first_depth(scene, own, anchor), (1, 1, 1))
-        laid = overlay(own, [views[number] for number in near], depth, level)
+        laid = overlay(own, [views[number] for number in near], depth, 0)
         for place, number in enumerate(near):
-            target = {level: laid.without(place)}
-            match, correlation = refined(target, keyframes[number], laid.matches[place], (level, level))
-            margin = (correlation - _MIN_CORRELATION[level]) * (laid.exposure[place] > 0.5)
+            target = {0: laid.without(place)}
+            match, correlation = refined(target, keyframes[number], laid.matches[place], (0, 0), clean=True)
+            margin = (correlation - _MIN_CORRELATION) * (laid.exposure[place] > 0.5)
             if holds(own.keyframe, margin > 0):
                 matches[number] = match, margin
-        return best_tracks(keyframes, anchor, matches, _TRACKS_EACH)
+        return best_tracks(keyframes, anchor, matches, max(_TRACKS // len(anchors), _TRACKS // 6))
 
-    return np.concatenate(in_parallel(tracks_from, spread_views(scene, _ANCHORS), report))
+    return np.concatenate(in_parallel(tracks_from, anchors, report))
 
 
 def _upright(scene: Scene) -> Scene:

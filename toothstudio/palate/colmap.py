@@ -72,7 +72,7 @@ def adjusted(scene: Scene, film: Film, iterations: int = 25, pixels: float = 0.5
     config.fix_gauge(pycolmap.BundleAdjustmentGauge.THREE_POINTS)
     pycolmap.create_default_bundle_adjuster(options, config, model).solve()
     points = np.array([model.point3D(number + 1).xyz for number in range(len(scene.points))])
-    return Scene(*_cameras_of(model, len(scene.poses)), points, scene.tracks)
+    return Scene(*_cameras_of(model, len(scene.poses)), points, scene.tracks, scene.shears)
 
 
 def located(
@@ -84,7 +84,9 @@ def located(
         max_error=tolerance, min_num_trials=50, max_num_trials=300, random_seed=0
     )
     camera = _camera(scene.lens[0, 0], film.size)
-    answer = pycolmap.estimate_and_refine_absolute_pose(pixels + _CORNER, points, camera, options)
+    answer = pycolmap.estimate_and_refine_absolute_pose(
+        pixels.astype(float) + _CORNER, points, camera, options
+    )
     if answer is None:
         return np.full((3, 4), np.nan), np.zeros(len(points), bool)
     return answer["cam_from_world"].matrix(), answer["inlier_mask"]
@@ -113,12 +115,10 @@ def _camera(focal: float, size: tuple[int, int]) -> pycolmap.Camera:
 
 
 def _model(scene: Scene, size: tuple[int, int], film: Film) -> pycolmap.Reconstruction:
-    model, seen = pycolmap.Reconstruction(), scene.seen
+    model, seen, tracks = pycolmap.Reconstruction(), scene.seen, scene.unsheared_tracks
     model.add_camera_with_trivial_rig(_camera(scene.lens[0, 0], size))
     for view in scene.posed.tolist():
-        image = pycolmap.Image(
-            film.crops[view].name, scene.tracks[seen[:, view], view] + _CORNER, 1, view + 1
-        )
+        image = pycolmap.Image(film.crops[view].name, tracks[seen[:, view], view] + _CORNER, 1, view + 1)
         model.add_image_with_trivial_frame(image, pycolmap.Rigid3d(scene.poses[view]))
     for point, sightings, rows in zip(scene.points, seen, (seen.cumsum(0) - 1).tolist(), strict=True):
         track = pycolmap.Track()

@@ -73,15 +73,17 @@ def refined(
     second: Keyframe,
     guess: np.ndarray,
     levels: Sequence[int],
+    clean: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A match from a texture's levels, improved by a Lucas-Kanade step at each, and each node's correlation.
 
     The second keyframe is warped by the match before each step, so slant and turn do not bias the windows.
+    Steps follow the slopes of a `clean` target alone, since a keyframe's noise would make them too short.
     """
     match = guess
     for level in levels:
         overlaid = _overlaid(target[level], second, match, level)
-        match = guess + _correction(*overlaid, level, match - guess)
+        match = guess + _correction(*overlaid, level, match - guess, clean)
     return match, _correlation(*_overlaid(target[level], second, match, level), level)
 
 
@@ -92,13 +94,13 @@ def _correlation(pattern: np.ndarray, other: np.ndarray, weight: np.ndarray, lev
 
 
 def _correction(
-    pattern: np.ndarray, other: np.ndarray, weight: np.ndarray, level: int, applied: np.ndarray
+    pattern: np.ndarray, other: np.ndarray, weight: np.ndarray, level: int, applied: np.ndarray, clean: bool
 ) -> np.ndarray:
     """The shift of `other` in each window that fits it to `pattern`, counting what has been `applied`.
 
     Solving for the whole shift each time keeps repeated steps from sharpening the noise.
     """
-    dx, dy = gradients((pattern + other) / 2)
+    dx, dy = gradients(pattern if clean else (pattern + other) / 2)
     difference, wx, wy = pattern - other, dx * weight, dy * weight
     xx, xy, yy, bx, by = (
         shrink(product, STRIDE >> level)
@@ -111,15 +113,15 @@ def _correction(
     return np.dstack([yy * bx - xy * by, xx * by - xy * bx]) * (2**level / (xx * yy - xy * xy))[..., None]
 
 
-def mended(match: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+def mended(match: np.ndarray, correlation: np.ndarray, sigma: float = 1.5) -> np.ndarray:
     """The match made smooth, with the nodes that did not correlate filled in from those that did."""
     nodes = grid((match.shape[0] * STRIDE, match.shape[1] * STRIDE))
     weight = np.clip(correlation - 0.3, 0, 1).astype(np.float32) ** 2
     design = np.dstack([nodes, np.ones_like(weight)])
-    rows = (design * weight[..., None])[::3, ::3].reshape(-1, 3)
-    affine = np.linalg.lstsq(rows, (match * weight[..., None])[::3, ::3].reshape(-1, 2), rcond=None)[0]
-    plane = design @ affine
-    return plane + spread(match - plane, weight)
+    rows = (design * weight[..., None]).reshape(-1, 3).T.astype(float)
+    affine = np.linalg.lstsq(rows @ design.reshape(-1, 3), rows @ match.reshape(-1, 2), rcond=None)[0]
+    plane = cv2.transform(nodes, affine.T)
+    return plane + spread(match - plane, weight, sigma)
 
 
 def spread(values: np.ndarray, weight: np.ndarray, sigma: float = 1.5) -> np.ndarray:

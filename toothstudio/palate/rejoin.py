@@ -1,80 +1,49 @@
-"""Bringing back keyframes that a jerk or a glove cut off, by finding the known surface in them."""
+"""Growing a sound set of cameras to the rest of the clip, through the tracks that they share with it."""
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from toothstudio.palate.colmap import adjusted, located
-from toothstudio.palate.flow import MIN_CORRELATION, refined, rough_match, sample
-from toothstudio.palate.keyframes import Film, Keyframe
-from toothstudio.palate.scene import Scene, unit, views_of
-from toothstudio.palate.texture import STRIDE, blur
+from toothstudio.palate.keyframes import Film
+from toothstudio.palate.scene import Scene
+from toothstudio.palate.soundness import widest_angles
 
-_MIN_POINTS = 40
-_MAX_ERROR_PIXELS = 2.5
-_PARTNERS = 3
-_MAX_ROUNDS = 16
+_MIN_POINTS = 25
+_MIN_FITTING = 0.5
+_MAX_ERROR_PIXELS = 3.0
+_MIN_DEGREES = 4
+_ADJUSTED_TRACKS = 1500
 
 
-def rejoined(scene: Scene, tracks: np.ndarray, keyframes: list[Keyframe], film: Film) -> Scene:
-    """With every keyframe that can be placed. `tracks` give new points as the scene grows round a corner."""
-    thumbnails = np.array([_thumbnail(keyframe) for keyframe in keyframes])
-    numbers = np.arange(len(keyframes))
-    # Partners are tried in order of likeness, but the neighbours in time come first.
-    likeness = thumbnails @ thumbnails.T + (np.abs(numbers - numbers[:, None]) == 1)
-    tried: set[tuple[int, int]] = set()
-    links = tracks[:0]
-    for _ in range(_MAX_ROUNDS):
-        before, poses, sightings = scene.posed, scene.poses.copy(), scene.tracks.copy()
-        for number in np.setdiff1d(numbers, before).tolist():
-            for partner in before[np.argsort(-likeness[number, before])[:_PARTNERS]].tolist():
-                if (partner, number) not in tried:
-                    tried.add((partner, number))
-                    if found := _place(scene, keyframes, film, partner, number):
-                        poses[number], sightings[:, number] = found
-                        break
-        grown = replace(scene, poses=poses, tracks=sightings)
-        if len(grown.posed) == len(before):
+def rejoined(scene: Scene, tracks: np.ndarray, film: Film) -> Scene:
+    """With every keyframe that can be placed. Each round's cameras give new points for the next."""
+    seen = np.isfinite(tracks[..., 0])
+    for _ in range(len(scene.poses)):
+        points, firm = _firm_points(scene, tracks)
+        poses = scene.poses.copy()
+        for view in np.setdiff1d(np.arange(len(poses)), scene.posed).tolist():
+            rows = np.flatnonzero(firm & seen[:, view])
+            if len(rows) >= _MIN_POINTS:
+                pose, fits = located(scene, film, points[rows], tracks[rows, view], _MAX_ERROR_PIXELS)
+                if fits.sum() >= max(_MIN_POINTS, _MIN_FITTING * len(rows)):
+                    poses[view] = pose
+        grown = replace(scene, poses=poses)
+        if len(grown.posed) == len(scene.posed):
             break
-        links = np.concatenate([links, _some(sightings[grown.seen.sum(1) > scene.seen.sum(1)], 200)])
-        grown = _fitting(
-            grown.with_tracks(np.concatenate([links, _some(tracks, 2500)])), 2 * _MAX_ERROR_PIXELS
-        )
-        scene = _fitting(adjusted(grown, film, iterations=5, pixels=1.0), _MAX_ERROR_PIXELS)
+        grown = grown.with_tracks(some(tracks, _ADJUSTED_TRACKS))
+        grown = grown.keeping(grown.errors() < 2 * _MAX_ERROR_PIXELS)
+        scene = adjusted(grown, film, iterations=8, pixels=1.0)
     return scene
 
 
-def _place(
-    scene: Scene, keyframes: list[Keyframe], film: Film, partner: int, number: int
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """A keyframe's pose and its pixel for each point, if enough of what `partner` shows is found in it."""
-    known, new = views_of(scene, keyframes)[partner], keyframes[number]
-    rows = scene.points_near(partner)
-    match, correlation = refined(
-        known.keyframe.texture.levels, new, rough_match(known.keyframe, new), (2, 2, 1, 1, 1)
-    )
-    where = known.project(scene.points[rows])[0][None]
-    found = sample(correlation, where, STRIDE)[0] > MIN_CORRELATION
-    rows, pixels = rows[found], sample(match, where, STRIDE)[0][found] + new.origin
-    if len(rows) < max(_MIN_POINTS, 0.2 * len(found)):
-        return None
-    pose, fits = located(scene, film, scene.points[rows], pixels, _MAX_ERROR_PIXELS)
-    if fits.sum() < max(_MIN_POINTS, 0.5 * len(rows)):
-        return None
-    sightings = np.full((len(scene.points), 2), np.nan)
-    sightings[rows[fits]] = pixels[fits]
-    return pose, sightings
+def some(tracks: np.ndarray, count: int) -> np.ndarray:
+    return tracks[:: len(tracks) // count + 1]
 
 
-def _fitting(scene: Scene, pixels: float) -> Scene:
-    return scene.keeping(scene.errors() < pixels)
-
-
-def _some(rows: np.ndarray, count: int) -> np.ndarray:
-    return rows[:: len(rows) // count + 1]
-
-
-def _thumbnail(keyframe: Keyframe) -> np.ndarray:
-    pattern = blur(keyframe.texture.levels[-1][..., 0], 2)
-    return unit(cv2.resize(pattern, (24, 24), interpolation=cv2.INTER_AREA).ravel())
+def _firm_points(scene: Scene, tracks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A point for each track, and whether the cameras so far agree on it from far enough apart."""
+    known = scene.triangulated(tracks)
+    fitting = (known.errors() < _MAX_ERROR_PIXELS).sum(1)
+    agreed = fitting >= np.maximum(2, 0.8 * known.seen.sum(1))
+    return known.points, agreed & (widest_angles(known) > _MIN_DEGREES)

@@ -1,6 +1,6 @@
 """Cameras and tracked points as plain arrays, so that stages without pycolmap can use them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
@@ -20,12 +20,31 @@ _WIDEST_DEGREES = 45
 @dataclass(frozen=True, eq=False)
 class Scene:
     """`lens` is the 3×3 matrix of the working frame. `poses` holds a 3×4 world-to-camera map for each
-    keyframe, NaN where it has none. `tracks` is points × keyframes × 2, NaN where a point was not seen."""
+    keyframe, NaN where it has none. `tracks` is points × keyframes × 2, NaN where a point was not seen.
+    `shears` is how far a rolling shutter moved each keyframe's rows in x and y, for each pixel down."""
 
     lens: np.ndarray
     poses: np.ndarray
     points: np.ndarray
     tracks: np.ndarray
+    shears: np.ndarray = field(default_factory=lambda: np.zeros((1, 2)))
+
+    @property
+    def lenses(self) -> np.ndarray:
+        """The lens with each keyframe's shear."""
+        sheared = np.tile(np.eye(3), (len(self.poses), 1, 1))
+        sheared[:, :2, 1] += self.shears
+        return self.lens @ sheared
+
+    @property
+    def projections(self) -> np.ndarray:
+        """For each keyframe, the 3×4 map from the world to the working frame's pixels."""
+        return self.lenses @ self.poses
+
+    @property
+    def unsheared_tracks(self) -> np.ndarray:
+        """As a sensor that is read all at once would have seen them."""
+        return _each_view((self.lens @ np.linalg.inv(self.lenses))[:, :2], homogeneous(self.tracks))
 
     @property
     def posed(self) -> np.ndarray:
@@ -57,7 +76,7 @@ class Scene:
 
     def errors(self) -> np.ndarray:
         """Pixels between each observation and its point's image."""
-        image = np.einsum("kij,pj->pki", self.lens @ self.poses, homogeneous(self.points))
+        image = np.einsum("kij,pj->pki", self.projections, homogeneous(self.points), optimize=True)
         depth = np.where(image[..., 2:] > 0, image[..., 2:], 1e-9)
         return np.linalg.norm(image[..., :2] / depth - self.tracks, axis=2)
 
@@ -74,11 +93,17 @@ class Scene:
         return replace(self, poses=poses).keeping(self.seen)
 
     def with_tracks(self, tracks: np.ndarray) -> "Scene":
-        """The same cameras with new points, each nearest to its rays."""
-        scene = replace(self, points=np.zeros((len(tracks), 3)), tracks=tracks.astype(float))
-        scene = scene.keeping(scene.seen)
-        to_world = np.nan_to_num(self.poses[..., :3]).transpose(0, 2, 1) @ np.linalg.inv(self.lens)
-        rays = np.nan_to_num(unit(np.einsum("kij,pkj->pki", to_world, homogeneous(scene.tracks))))
+        """The same cameras with new points, for those tracks that three of them see."""
+        scene = self.triangulated(tracks)
+        return scene.keeping(scene.seen)
+
+    def triangulated(self, tracks: np.ndarray) -> "Scene":
+        """With a point for every track, nearest to its rays. One without two rays is meaningless."""
+        scene = replace(
+            self, tracks=np.where(np.isfinite(self.poses[:, :1, 0]), tracks.astype(float), np.nan)
+        )
+        to_world = np.nan_to_num(self.poses[..., :3]).transpose(0, 2, 1) @ np.linalg.inv(self.lenses)
+        rays = np.nan_to_num(unit(_each_view(to_world, homogeneous(scene.tracks))))
         centres = np.nan_to_num(self.centres)
         matrix = scene.seen.sum(1)[:, None, None] * np.eye(3) - rays.transpose(0, 2, 1) @ rays
         target = scene.seen @ centres - (rays * (rays * centres).sum(2, keepdims=True)).sum(1)
@@ -167,12 +192,9 @@ class View:
 
 
 def views_of(scene: Scene, keyframes: list[Keyframe]) -> dict[int, View]:
-    views = {}
-    for number in scene.posed.tolist():
-        lens = scene.lens.copy()
-        lens[:2, 2] -= keyframes[number].origin
-        views[number] = View(keyframes[number], lens @ scene.poses[number])
-    return views
+    lenses = scene.lenses
+    lenses[:, :2, 2] -= [keyframe.origin for keyframe in keyframes]
+    return {view: View(keyframes[view], lenses[view] @ scene.poses[view]) for view in scene.posed.tolist()}
 
 
 def spread_views(scene: Scene, count: int) -> list[int]:
@@ -203,6 +225,10 @@ def thinned(numbers: list[int], count: int, start: int = 0) -> list[int]:
 
 def first_depth(scene: Scene, view: View, number: int) -> np.ndarray:
     return view.rough_depth(scene.points[scene.points_near(number)])
+
+
+def _each_view(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (vectors.swapaxes(0, 1) @ matrices.mT).swapaxes(0, 1)
 
 
 def homogeneous(points: np.ndarray) -> np.ndarray:

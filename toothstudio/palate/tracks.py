@@ -6,15 +6,14 @@ from functools import cache
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.palate.advice import TOO_FEW_FRAMES, film_again
 from toothstudio.palate.flow import MIN_CORRELATION, chained, grid, holds, mended, refined, rough_match
 from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.parallel import in_parallel
 from toothstudio.palate.texture import STRIDE
 
 TRACKS_FILE = "tracks.npy"
-_ANCHOR_EVERY = 3
-_REACH = 7
+_ANCHOR_EVERY = 4
+_REACH = 5
 _LONGEST_GAP = 8
 _TRACKS_EACH = 150
 
@@ -54,16 +53,19 @@ def track_points(context: StageContext) -> Findings:
 
     def tracks_from(anchor: int) -> np.ndarray:
         matches = walk(anchor, range(anchor + 1, len(keyframes))) | walk(anchor, range(anchor - 1, -1, -1))
-        nodes = grid(keyframes[anchor].mask.shape)
-        matches[anchor] = nodes, keyframes[anchor].texture.levels[-1][..., 1] - 0.5
-        return best_tracks(keyframes, anchor, matches, _TRACKS_EACH)
+        return anchored_tracks(keyframes, anchor, matches, _TRACKS_EACH)
 
     every = 1 if film.is_photos or len(keyframes) < 20 else _ANCHOR_EVERY
     tracks = np.concatenate(in_parallel(tracks_from, range(0, len(keyframes), every), context.report))
-    if len(tracks) < _TRACKS_EACH:
-        raise film_again(TOO_FEW_FRAMES)
     np.save(context.output / TRACKS_FILE, tracks)
     return {"tracks": len(tracks)}
+
+
+def anchored_tracks(keyframes: Sequence[Keyframe], anchor: int, matches: Matches, count: int) -> np.ndarray:
+    """`best_tracks`, with the anchor's own nodes as one more sighting."""
+    own = keyframes[anchor]
+    itself = grid(own.mask.shape), own.texture.levels[-1][..., 1] - 0.5
+    return best_tracks(keyframes, anchor, matches | {anchor: itself}, count)
 
 
 def best_tracks(keyframes: Sequence[Keyframe], anchor: int, matches: Matches, count: int) -> np.ndarray:
