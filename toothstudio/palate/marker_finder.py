@@ -82,7 +82,7 @@ def _crossings(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 def _chequered(grey: np.ndarray, pixels: np.ndarray) -> bool:
     """Whether two dark and two light squares meet at each. On a blank, the search stays where it began."""
-    around = CROSSINGS[:, None] + np.float32([[-0.6, -0.6], [0.6, 0.6], [-0.6, 0.6], [0.6, -0.6]])
+    around = CROSSINGS[:, None] + 0.6 * np.array([[-1, -1], [1, 1], [-1, 1], [1, -1]], np.float32)
     places = cv2.perspectiveTransform(around, cv2.findHomography(CROSSINGS, pixels)[0])
     one, other = np.sort(cv2.remap(grey, places, None, cv2.INTER_LINEAR).reshape(-1, 2, 2), 2).swapaxes(0, 1)
     return bool(((one[:, 1] < 0.8 * other[:, 0]) | (other[:, 1] < 0.8 * one[:, 0])).all())

@@ -65,4 +65,5 @@ def _draw_ruler(page: Axes, start: np.ndarray, way: np.ndarray) -> None:
         place, length = start + mm * way, 2 + (mm % 5 == 0) + 2 * (mm % 10 == 0)
         page.plot(*np.transpose([place, place + length * inwards]), color="black", lw=0.35, snap=False)
         if mm % 10 == 0:
-            page.text(*(place + 8 * inwards), str(mm), size=7, ha="center", va="center")
+            x, y = place + 8 * inwards
+            page.text(x, y, str(mm), size=7, ha="center", va="center")

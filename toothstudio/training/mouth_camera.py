@@ -66,9 +66,7 @@ def phone_pose(filming: Filming, seed: int, seconds: float) -> Pose:
         turn += 1.2 * expit(after)
         shake[3] += 14 * np.exp(-((after / 4) ** 2))
 
-    for when, jump, aim in zip(
-        *rng.uniform([[0.1], [0.3], [0]], [[0.9], [0.9], [7]], (3, filming.jerks)), strict=True
-    ):
+    for when, jump, aim in rng.uniform([[0.1], [0.3], [0.0]], [[0.9], [0.9], [7.0]], (3, filming.jerks)).T:
         after = (seconds - when * filming.seconds) / 0.03
         turn += jump * expit(after)
         shake[3:5] += 12 * np.exp(-((after / 4) ** 2)) * np.array([np.cos(aim), np.sin(aim)])

@@ -36,7 +36,10 @@ class Prop:
 
 def painted(shape: trimesh.Trimesh, colour: tuple[int, int, int], wetness: float) -> Mesh:
     ones = np.ones(len(shape.vertices))
-    attributes = {"colour": np.outer(ones, colour).astype(np.uint8), "wetness": wetness * ones}
+    attributes: dict[str, np.ndarray] = {
+        "colour": np.outer(ones, colour).astype(np.uint8),
+        "wetness": wetness * ones,
+    }
     return Mesh(np.array(shape.vertices), np.array(shape.faces), attributes)
 
 
@@ -113,7 +116,7 @@ def saliva(palate: Mesh, rng: np.random.Generator) -> Prop:
         trimesh.creation.icosphere(1, rng.uniform(0.25, 0.7)).apply_translation(pool + rng.normal(0, 0.7, 3))
         for pool in np.repeat(pools, 5, axis=0)
     ]
-    shape = trimesh.util.concatenate([*parts, trimesh.creation.cylinder(0.15, sections=6, segment=pools[:2])])
+    shape = sum(parts, trimesh.creation.cylinder(0.15, sections=6, segment=pools[:2]))
     sway = _sway(rng, 0.4)
     return Prop(painted(shape, (226, 178, 176), 1.5), lambda seconds, _: shape.vertices + sway(seconds / 3))
 

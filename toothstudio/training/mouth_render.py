@@ -58,8 +58,8 @@ class Studio:
         self._size = (filming.width, filming.height)
         self._pattern = (mucosa_pattern(mucosa_folder, filming.contrast, rng) ** 2 - 1).astype(np.float32)
         self._ripples = 0.045 * ripples(rng)
-        self._noise = 1.3 * rng.standard_normal(np.add(self._size[::-1], _NOISE_MARGIN), np.float32)
-        self._noise = cv2.merge([self._noise] * 3)
+        noise = 1.3 * rng.standard_normal(np.add(self._size[::-1], _NOISE_MARGIN), np.float32)
+        self._noise = cv2.merge([noise] * 3)
         self._rays = pixel_rays(filming, max(min(self._size) / _RAYS_ACROSS, 1))
         self._props = [*mouth.props, *([mouth.spatula.prop()] if mouth.spatula else [])]
         whole = merge_meshes([mouth.mesh, *(prop.mesh for prop in self._props)])
@@ -115,7 +115,8 @@ class Studio:
         face = np.where(
             behind, fixed["primitive_ids"].numpy(), moving["primitive_ids"].numpy() + self._fixed_faces
         )
-        uv = np.where(behind[..., None], fixed["primitive_uvs"].numpy(), moving["primitive_uvs"].numpy())
+        uv = moving["primitive_uvs"].numpy()
+        np.copyto(uv, fixed["primitive_uvs"].numpy(), where=behind[..., None])
         weights = np.dstack([1 - uv[..., 0] - uv[..., 1], uv]).ravel()
         corners = self._faces.take(face, axis=0, mode="clip").ravel()
         rows = np.arange(0, len(corners) + 1, 3, dtype=np.int32)

@@ -56,7 +56,7 @@ class Spatula:
         local = ((starts - self.middle_at(seconds)) @ self.axes).astype(np.float32)
         ways = cv2.transform(directions, self.axes.T)
         place = local[..., :2] - ways[..., :2] * (local[..., 2:] / ways[..., 2:])
-        texels = (place + np.float32([WIDTH_MM / 2, LENGTH_MM / 2])) * _TEXELS_PER_MM + 3.5
+        texels = (place + np.array([WIDTH_MM, LENGTH_MM], np.float32) / 2) * _TEXELS_PER_MM + 3.5
         return cv2.remap(_PRINT, cv2.resize(texels, size), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
 
