@@ -121,7 +121,7 @@ def size_from_sightings(scene: Scene, sightings: dict[int, Sighting], times: np.
     if len(numbers) < _MIN_SIGHTINGS:
         return found | {"reason": TOO_BRIEF if sightings else NOT_SEEN}
     pixels = np.array([sightings[number].pixels for number in numbers])
-    views = _Views(scene.lens @ scene.poses[numbers], pixels, times[numbers]).near_rest()
+    views = _Views(scene.projections[numbers], pixels, times[numbers]).near_rest()
     fewest = max(_MIN_SIGHTINGS, _MIN_STILL_SHARE * len(views.times))
     # The odd picture is left out, since a jerk blurs and skews it.
     while len(views.times) >= fewest:
