@@ -136,6 +136,11 @@ def _palate(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--no-prior", action="store_true", help="the surface is not an infant's palate")
     parser.add_argument("--sam-folder", type=Path, metavar="DIR", help="SAM 2.1's weights, for use offline")
+    parser.add_argument(
+        "--loftr-weights",
+        metavar="FILE",
+        help="instead of the bundled matcher; or outdoor, indoor, indoor_new",
+    )
 
 
 def _scale(parser: argparse.ArgumentParser) -> None:

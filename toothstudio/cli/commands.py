@@ -92,6 +92,7 @@ def _palate(options: Namespace) -> int:
         outline=options.outline,
         prior=not options.no_prior,
         sam_folder=options.sam_folder,
+        loftr_weights=options.loftr_weights,
         label=options.label,
     )
 

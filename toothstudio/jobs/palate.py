@@ -19,6 +19,7 @@ from toothstudio.jobs.scale import adopt_marker
 from toothstudio.palate import frames
 from toothstudio.palate.advice import film_again
 from toothstudio.palate.keyframes import MIN_KEYFRAMES
+from toothstudio.palate.matcher_weights import find_weights
 from toothstudio.palate.sam_weights import REPOSITORY, weights_digest
 from toothstudio.progress import OnProgress, ignore
 
@@ -44,6 +45,7 @@ def reconstruct_palate(
     outline: Pixels = (),
     prior: bool = True,
     sam_folder: str | PathLike[str] | None = None,
+    loftr_weights: str | PathLike[str] | None = None,
     label: str | None = None,
     on_progress: OnProgress = ignore,
     cancel: threading.Event | None = None,
@@ -54,6 +56,7 @@ def reconstruct_palate(
     `first_usable_frame(video)`; without any, it is what fills the middle. An `outline` round the palate in
     that frame takes the place of clicks and needs no SAM. `prior=False` is for surfaces that are not a
     palate: the mask is then not widened to span a cleft, and a flat result is not refused.
+    `loftr_weights` replaces the bundled matcher: a file, or "outdoor", "indoor" or "indoor_new" from the hub.
     """
     source = Path(video).absolute()
     if not isinstance(mirror, bool | np.bool_):
@@ -69,6 +72,7 @@ def reconstruct_palate(
     marks = {"clicks": [] if polygon else _pixels(clicks, clip, "click"), "outline": polygon}
     weights = None if sam_folder is None else Path(sam_folder).absolute()
     models = {} if polygon else {REPOSITORY: weights_digest(weights)}
+    loftr, loftr_digest = find_weights(loftr_weights)
     digest = _content_digest(source)
     with starting(Path(folder), "palate", label) as case:
         fingerprint = case.fingerprint(digest)
@@ -87,8 +91,16 @@ def reconstruct_palate(
                 sources,
                 models,
             ),
-            Stage("tracks", "Following its pattern", f"{_STAGES}.tracks:track_points", 4),
-            Stage("cameras", "Placing the phone", f"{_STAGES}.cameras:solve_cameras", 14),
+            Stage("tracks", "Following its pattern", f"{_STAGES}.tracks:track_points", 3, version=2),
+            Stage(
+                "matches",
+                "Matching far views",
+                f"{_STAGES}.matcher:match_pairs",
+                5,
+                sources={"weights": loftr},
+                models={"loftr": loftr_digest},
+            ),
+            Stage("cameras", "Placing the phone", f"{_STAGES}.cameras:solve_cameras", 8, version=2),
             Stage("marker", "Looking for the marker", f"{_STAGES}.marker:measure_marker", 1),
             Stage("dense", "Measuring depth", f"{_STAGES}.dense:measure_depths", 12),
             Stage(

@@ -28,6 +28,9 @@ def main() -> None:
     )
     training.add_argument("--steps", type=int, required=True)
     training.add_argument("--no-curvature", dest="curvature", action="store_false", help="for the ablation")
+    command("matcher-views", "matcher_views:prepare_views", "draw clefts", "mucosa_folder", "destination")
+    matcher = command("train-matcher", "matcher_lesson:train_matcher", "train LoFTR", "views", "folder")
+    matcher.add_argument("--steps", type=int, required=True)
     sheet = command(
         "sheet", "contact_sheet:make_contact_sheet", "draw simulated slices", "library", "picture"
     )
