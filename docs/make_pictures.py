@@ -44,7 +44,7 @@ def teeth_pictures(user: Driver) -> None:
     user.press(model.view_buttons["Right"])
     save(user, "window")
     user.go(Step.CURVATURE)
-    user.press(model.view_buttons["Upper arch"])
+    user.press(model.view_buttons["Upper"])
     save(user, "curvature")
     user.go(Step.CROP)
     user.press(model.view_buttons["Front"])

@@ -6,12 +6,15 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from toothstudio.case.folder import starting
+from toothstudio.case.folder import SCAN_FILE, starting
 from toothstudio.case.meshes import publish
 from toothstudio.case.record import StageRecord
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import mesh_volume
+from toothstudio.geometry.volume import Grid, Volume
 from toothstudio.io.meshes import write_mesh
+from toothstudio.io.volumes import write_nifti
 
 
 def solid(field, lower, upper, step):
@@ -101,13 +104,33 @@ def saved(mesh, path):
     return path
 
 
+def finish_case(case, meshes, settings=None, flags=None):
+    """Record a surface stage that made these meshes. A tooth's crown points towards z = 0, or else up."""
+    case.stage_folder("surface").mkdir(parents=True, exist_ok=True)
+    teeth = {}
+    for name, mesh in meshes.items():
+        write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
+        centre = mesh.bounds.mean(0).round(2).tolist()
+        teeth[name] = {
+            "label": int(name.replace("unnumbered-", "10").replace("palate", "0")),
+            "centre": centre,
+            "axis": [0, 0, -1 if centre[2] > 0 else 1],
+            "crown_mm": 6.0,
+            "volume_mm3": round(mesh_volume(mesh), 1),
+            "number_confidence": 1.0,
+            "flags": (flags or {}).get(name, []),
+        }
+    findings = {"teeth": teeth} if case.kind == "teeth" else {}
+    case.record.stages["surface"] = StageRecord(f"surface {settings}", settings or {}, {}, findings)
+    publish(case)
+
+
 def make_case(folder, meshes, label="Case", orientation_known=True, finished=True):
     with starting(folder, "palate" if "palate" in meshes else "teeth", label) as case:
         case.record.stages["scan"] = StageRecord("first", {}, {}, {"orientation_known": orientation_known})
+        grid = Grid.around(np.zeros(3), (60, 60, 60), np.eye(3) / 2)
+        write_nifti(Volume(np.zeros(grid.shape, np.uint8), grid.affine), folder / SCAN_FILE)
         if finished:
-            case.record.stages["surface"] = StageRecord("last", {}, {}, {})
-            case.stage_folder("surface").mkdir(parents=True)
-            for name, mesh in meshes.items():
-                write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
+            finish_case(case, meshes)
         publish(case)
     return folder

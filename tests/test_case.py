@@ -150,7 +150,7 @@ def test_two_programs_cannot_change_one_case(folder):
     make_case(folder, {"11": ball()})
     with changing(folder):
         with pytest.raises(CaseError, match="another ToothStudio"):
-            toothstudio.crop_case(folder, (0, 0, 0), (9, 9, 9))
+            toothstudio.crop_case(folder, toothstudio.Box((0, 0, 0), (9, 9, 9)))
         assert toothstudio.open_case(folder).finished
 
 
@@ -176,7 +176,7 @@ def test_a_crop_is_saved_and_undo_restores_the_same_bytes(folder):
     make_case(folder, {"36": molar()})
     tooth = folder / "teeth" / "36.ply"
     before = tooth.read_bytes()
-    toothstudio.crop_case(folder, (50, 50, 50), (-50, -50, 1))
+    toothstudio.crop_case(folder, toothstudio.Box((50, 50, 50), (-50, -50, 1)))
     assert toothstudio.read_mesh(tooth).bounds[0, 2] == pytest.approx(1)
     assert toothstudio.current_meshes(toothstudio.open_case(folder))["36"].bounds[0, 2] == pytest.approx(1)
     toothstudio.undo_edit(folder)
@@ -188,7 +188,7 @@ def test_a_box_that_keeps_nothing_is_refused(folder, corner):
     make_case(folder, {"11": ball()})
     before = contents(folder)
     with pytest.raises(InputError):
-        toothstudio.crop_case(folder, corner, (99, 99, 99))
+        toothstudio.crop_case(folder, toothstudio.Box(corner, (99, 99, 99)))
     assert contents(folder) == before
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mesh_shapes import ball, is_solid, make_case, molar, palate, resized
 
-from toothstudio.case.record import Length
+from toothstudio.case.record import Box, Length
 from toothstudio.errors import CaseError, InputError
 from toothstudio.io.meshes import MESH_FORMATS, read_mesh, read_own_mesh, write_mesh
 from toothstudio.jobs import export
@@ -108,7 +108,7 @@ def test_one_existing_file_stops_the_whole_export_unless_asked(teeth, out):
 def test_a_full_disk_leaves_the_old_files(teeth, out, monkeypatch):
     export_case(teeth, out)
     before = contents(out)
-    crop_case(teeth, (-9, -9, 0), (9, 9, 9))
+    crop_case(teeth, Box((-9, -9, 0), (9, 9, 9)))
 
     def fill_up(mesh, path):
         write_mesh(mesh, path)

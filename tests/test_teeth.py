@@ -118,7 +118,7 @@ def test_another_resolution_remakes_only_the_surfaces_and_shows_each_as_it_is_do
     teeth_demo, teeth, tmp_path
 ):
     folder, steps = shutil.copytree(teeth_demo, tmp_path / "case"), []
-    toothstudio.crop_case(folder, (0, -99, -99), (99, 99, 99))
+    toothstudio.crop_case(folder, toothstudio.Box((0, -99, -99), (99, 99, 99)))
     case = toothstudio.segment_teeth(None, folder, resolution_mm=0.4, on_progress=steps.append)
     assert {progress.step for progress in steps} == {"Shaping each tooth", "Done"}
     shown = dict(progress.finished_mesh for progress in steps if progress.finished_mesh)

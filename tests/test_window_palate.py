@@ -39,7 +39,7 @@ def test_a_video_needs_mirror_or_direct_and_a_mark(user):
 def test_nothing_is_in_millimetres_until_the_size_is_set(user, tmp_path):
     user.drop(palate_case(tmp_path / "case"))
     steps = user.workspace.steps.buttons
-    user.press(user.panel.view.buttons["origin"])
+    user.select(user.panel.view, "Seen or filled")
     assert user.state.shading.get().legend.ticks == ("seen", "filled in")
     for step in (Step.SURFACE, Step.SIZE, Step.CROP, Step.EXPORT):
         user.go(step)
@@ -92,7 +92,7 @@ def test_a_same_day_scan_sets_the_size(user, tmp_path):
     user.go(Step.SIZE)
     user.browse(user.panel.from_scan, saved(scan, tmp_path / "scan.stl"))
     assert user.state.case.scale.mm_per_unit == pytest.approx(0.8, rel=0.01)
-    assert "Size set from a scan" in user.text
+    assert "size is set from the scan" in user.text
 
 
 def test_edits_to_an_earlier_surface_are_explained(user, tmp_path):

@@ -160,3 +160,14 @@ def test_a_finished_case_is_rebuilt_at_another_detail_or_left_as_it_was(user, jo
     assert user.state.case.record.stages["surface"].settings == {"resolution_mm": 0.1, "grid": None}
     assert options.detail.currentText() == "Standard, 0.1 mm"
     assert not user.panel.start.isEnabled()
+
+
+def test_a_box_drawn_on_the_slices_limits_the_search(user, job, scan):
+    user.drop(scan)
+    user.press(user.panel.options.fold)
+    user.press(user.panel.options.draw_box.buttons[True])
+    axial, coronal, _ = user.workspace.slices.views
+    user.drag(axial, *axial.project(np.array([(-12, -18, 0), (12, 0, 0)])))
+    user.drag(coronal, *coronal.project(np.array([(-12, 0, 12), (12, 0, -3)])))
+    run_to_the_end(user, job)
+    np.testing.assert_allclose([job.box.lower, job.box.upper], [(-12, -18, -3), (12, 0, 12)], atol=0.3)

@@ -56,7 +56,7 @@ def test_chart_numbers_and_slices_agree_on_each_tooth(user, tmp_path):
     assert coronal.x() < 0 < coronal.y(), "right and inferior"
     assert sagittal.x() > 0 and sagittal.y() > 0, "posterior and inferior"
 
-    user.press(model.view_buttons["Upper arch"])
+    user.press(model.view_buttons["Upper"])
     assert "46" not in model.annotations.numbers()
     numbers = model.annotations.numbers()
     assert numbers["11"].x() < numbers["21"].x()
@@ -115,7 +115,7 @@ def test_slices_are_linked_and_take_a_level_and_window(user, tmp_path):
 
 def test_curvature_and_error_map_measure_what_is_there(user, tmp_path):
     user.drop(teeth_case(tmp_path / "case"))
-    user.press(user.workspace.steps.next)
+    user.go(Step.CURVATURE)
     assert "inferred" in user.text
     assert np.median(user.state.shading.get().values["11"]) == pytest.approx(1 / RADIUS, rel=0.02)
     user.select(user.panel.kind, "Gaussian")
@@ -131,6 +131,7 @@ def test_curvature_and_error_map_measure_what_is_there(user, tmp_path):
     user.browse(user.panel.choose, saved(ball(CENTRES["21"], RADIUS - 0.2), tmp_path / "smaller.stl"))
     assert user.panel.figures["mean_mm"].text() == "0.20 mm"
     assert set(user.state.shading.get().values) == {"21"}
+    user.press(user.panel.colours.toggle)
     user.select(user.panel.limit, "±0.25")
     picture = user.viewport.plotter.grabFramebuffer()
     red, green, blue, _ = picture.pixelColor(
@@ -138,7 +139,7 @@ def test_curvature_and_error_map_measure_what_is_there(user, tmp_path):
     ).getRgb()
     assert red > 1.5 * max(green, blue), "outside the reference is red"
 
-    user.select(user.panel.align, "Align")
+    user.select(user.panel.align, "Align them")
     choose_tooth(user, "26")
     assert set(user.state.shading.get().values) == {"26"}
     assert user.panel.figures["mean_mm"].text() == "0.20 mm"

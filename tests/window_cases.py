@@ -8,12 +8,10 @@ import numpy as np
 import trimesh
 
 from toothstudio.case.folder import SCAN_FILE, starting
-from toothstudio.case.meshes import publish
 from toothstudio.case.record import StageRecord
 from toothstudio.errors import CancelledError
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.volume import Volume
-from toothstudio.io.meshes import write_mesh
 from toothstudio.io.volumes import write_nifti
 from toothstudio.progress import Progress
 
@@ -45,27 +43,14 @@ def scan_of_balls():
     return Volume(np.where(distance < RADIUS, 2000, 100 + points[..., 2]).astype(np.int16), affine)
 
 
-def _finish(case, meshes, findings, settings):
-    case.stage_folder("surface").mkdir(parents=True, exist_ok=True)
-    for name, mesh in meshes.items():
-        write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
-    case.record.stages["surface"] = StageRecord(f"surface {settings}", settings, {}, findings)
-    publish(case)
-
-
 def _import_balls(case, orientation_known=True):
     write_nifti(scan_of_balls(), case.folder / SCAN_FILE)
     case.record.stages["scan"] = StageRecord("scan", {}, {}, {"orientation_known": orientation_known})
 
 
 def _finish_teeth(case, centres, settings, subdivisions=4):
-    flags = {"46": ["cut by the edge of the scan"]}
-    teeth = {
-        name: {"centre": centre, "volume_mm3": 268.0, "flags": flags.get(name, [])}
-        for name, centre in centres.items()
-    }
     meshes = {name: ball(centre, RADIUS, subdivisions) for name, centre in centres.items()}
-    _finish(case, meshes, {"teeth": teeth}, settings)
+    mesh_shapes.finish_case(case, meshes, settings, {"46": ["cut by the edge of the scan"]})
 
 
 def teeth_case(folder, centres=CENTRES, orientation_known=True, subdivisions=4, **settings):
@@ -82,14 +67,17 @@ class TeethJob:
     def __init__(self):
         self.orders, self.calls = queue.SimpleQueue(), []
 
-    def __call__(self, scan, folder, *, series, label, on_progress, cancel, labels, **detail):
+    def __call__(self, scan, folder, *, series, label, on_progress, cancel, labels, box, **detail):
+        self.box = box
         self.calls.append({"labels": labels, **detail})
         with starting(folder, "teeth", label) as case:
             if scan:
                 _import_balls(case)
             if labels or "outline" not in case.record.stages:
                 digest = "digest" if labels else ""
-                case.record.stages["outline"] = StageRecord(f"key{digest}", {"labels_digest": digest}, {}, {})
+                case.record.stages["outline"] = StageRecord(
+                    f"key{digest}", {"labels_digest": digest, "box": None}, {}, {}
+                )
             case.save()
             on_progress(Progress("Shaping each tooth", 0.5))
             while (order := self._next_order(cancel)) != "finish":
@@ -123,5 +111,5 @@ def palate_case(folder):
     height = -4 * np.cos(x / 5) + 2 * np.sin((y + x / 3) / 4)
     sheet = Mesh(np.c_[x, y, height], np.r_[np.c_[a, b, c], np.c_[a, c, d]], attributes)
     with starting(folder, "palate", "Sheet") as case:
-        _finish(case, {"palate": sheet}, {}, {"mirror": True})
+        mesh_shapes.finish_case(case, {"palate": sheet}, {"mirror": True})
     return folder

@@ -13,7 +13,15 @@ import pytest
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit, QMessageBox, QRadioButton
+from PySide6.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QLabel,
+    QLineEdit,
+    QMessageBox,
+    QPushButton,
+    QRadioButton,
+)
 
 from toothstudio.resources import asset_path
 from toothstudio.ui.app import prepare_qt
@@ -104,6 +112,19 @@ class Driver:
             QTest.mouseMove(widget, (start + (end - start) * share).toPoint())
         if release:
             QTest.mouseRelease(widget, button, NO_KEYS, end.toPoint())
+
+    def trace(self, widget, places):
+        QTest.mousePress(widget, LEFT, NO_KEYS, places[0].toPoint())
+        for place in places[1:]:
+            QTest.mouseMove(widget, place.toPoint())
+        QTest.mouseRelease(widget, LEFT, NO_KEYS, places[-1].toPoint())
+
+    def key(self, key, modifiers=NO_KEYS):
+        self.window.activateWindow()
+        self.wait_until(self.window.isActiveWindow)
+        QTest.keyClick(self.window, key, modifiers)
+        self.wait_until(lambda: not any(b.isDown() for b in self.window.findChildren(QPushButton)))
+        self.settle()
 
     def scroll(self, widget, notches):
         middle = QPointF(widget.rect().center())

@@ -2,16 +2,33 @@
 
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import current_meshes
-from toothstudio.case.record import Length
+from toothstudio.case.record import Box, Brush, Crowns, Lasso, Length, Plane, Ridges
+from toothstudio.case.teeth import current_teeth
 from toothstudio.errors import CancelledError, CaseError, InputError, JobError, ToothStudioError
 from toothstudio.geometry.curvature import curvature
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.io.meshes import read_mesh, write_mesh
 from toothstudio.io.scans import list_series
 from toothstudio.jobs.compare import Comparison, compare_meshes, write_error_map
+from toothstudio.jobs.corrections import (
+    add_tooth,
+    delete_tooth,
+    merge_teeth,
+    paint_tooth,
+    renumber_tooth,
+    split_tooth,
+)
 from toothstudio.jobs.demo import demo_input, run_demo
-from toothstudio.jobs.edits import confirm_orientation, crop_case, open_case, undo_edit
+from toothstudio.jobs.edits import confirm_orientation, crop_case, open_case, redo_edit, undo_edit
 from toothstudio.jobs.export import export_case
+from toothstudio.jobs.measure import (
+    add_measurement,
+    clear_measurements,
+    measurements,
+    tooth_movement,
+    tooth_sizes,
+    write_measurements,
+)
 from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
 from toothstudio.jobs.plate import (
     PlateCheckError,
@@ -38,30 +55,41 @@ from toothstudio.plate.results import Plate, PlateSite
 from toothstudio.progress import Progress
 
 __all__ = [
+    "Box",
+    "Brush",
     "CancelledError",
     "Case",
     "CaseError",
     "Check",
     "Comparison",
+    "Crowns",
     "Dab",
     "Design",
     "InputError",
     "JobError",
+    "Lasso",
     "Length",
     "Mesh",
+    "Plane",
     "Plate",
     "PlateCheckError",
     "PlateSite",
     "Progress",
+    "Ridges",
     "ToothStudioError",
+    "add_measurement",
+    "add_tooth",
     "analyse_palate",
     "check_marker",
+    "clear_measurements",
     "compare_meshes",
     "confirm_orientation",
     "crop_case",
     "cross_section",
     "current_meshes",
+    "current_teeth",
     "curvature",
+    "delete_tooth",
     "demo_input",
     "describe_size",
     "draw_sides",
@@ -71,18 +99,27 @@ __all__ = [
     "import_scan",
     "list_series",
     "make_plate",
+    "measurements",
+    "merge_teeth",
     "open_case",
+    "paint_tooth",
     "preview_plate",
     "read_mesh",
     "reconstruct_palate",
+    "redo_edit",
+    "renumber_tooth",
     "run_demo",
     "save_design",
     "scale_by_lengths",
     "scale_by_marker",
     "scale_like",
     "segment_teeth",
+    "split_tooth",
+    "tooth_movement",
+    "tooth_sizes",
     "undo_edit",
     "write_error_map",
     "write_marker_sheet",
+    "write_measurements",
     "write_mesh",
 ]

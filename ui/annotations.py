@@ -1,4 +1,4 @@
-"""What is written over the 3D view: tooth numbers, the patient's sides, and the legend."""
+"""What is written over the 3D view: tooth numbers, the patient's sides, measurements and the legend."""
 
 from itertools import product
 
@@ -6,15 +6,16 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
+from toothstudio.case.crops import BASES
 from toothstudio.geometry.colouring import NO_VALUE_COLOUR
 
-from .scene import short_name
-from .state import State
+from .slicing import side_letters
+from .state import State, Step
 from .theme import colour
+from .tools import draw_path
 from .viewport import Viewport
 from .widgets import draw_sides, draw_tag
 
-_LPS_LETTERS = ("RL", "AP", "IS")
 _LEGEND_WIDTH = 260
 _SIDEWAYS_MM = (0, -2.5, 2.5)  # A tooth whose middle is hidden may still show one side.
 _FAR_MM, _TOOTH_MM = 20, 9
@@ -24,7 +25,7 @@ _TAG_PIXELS = 20
 class Annotations:
     def __init__(self, state: State, viewport: Viewport) -> None:
         self._state, self._viewport = state, viewport
-        viewport.layers[:0] = [self._paint_teeth, self._paint_legend]
+        viewport.layers[:0] = [self._paint_teeth, self._paint_measurements, self._paint_legend]
 
     def numbers(self) -> dict[str, QPointF]:
         """Where each tooth that is in sight gets its number."""
@@ -48,7 +49,11 @@ class Annotations:
         nearest_first = sorted(viewport.actors.visible, key=lambda surface: -nearness[surface.name])
         for surface, sideways in product(nearest_first, _SIDEWAYS_MM):
             point = surface.centre + sideways * right
-            if surface.name in places or (box and (np.clip(point, *box) != point).any()):
+            if (
+                surface.name in places
+                or surface.name in BASES
+                or (box and (np.clip(point, *box) != point).any())
+            ):
                 continue
             place = viewport.project(point[None])[0]
             seen = viewport.first_met(point) if has_room(surface.name, place) else None
@@ -61,13 +66,19 @@ class Annotations:
         if not case or case.kind != "teeth":
             return
         for name, place in self.numbers().items():
+            text = self._state.called(name)
             if name == self._state.selected.get():
-                draw_tag(painter, place, short_name(name), colour("on_accent"), colour("accent"))
+                draw_tag(painter, place, text, colour("on_accent"), colour("accent"))
             else:
-                draw_tag(painter, place, short_name(name), colour("text" if name.isdigit() else "warning"))
-        right, up, _ = self._viewport.axes
-        letters = (_letter(-right), _letter(right), _letter(up), _letter(-up))
+                draw_tag(painter, place, text, colour("text" if name.isdigit() else "warning"))
+        letters = side_letters(*self._viewport.axes[:2])
         draw_sides(painter, QRectF(self._viewport.rect()), letters, case.orientation_in_doubt)
+
+    def _paint_measurements(self, painter: QPainter) -> None:
+        scene = self._state.scene.get()
+        if scene and self._state.step.get() in (Step.MEASURE, Step.EXPORT):
+            for measurement in scene.document.measurements:
+                draw_path(painter, self._viewport.project(measurement.points), str(measurement))
 
     def _paint_legend(self, painter: QPainter) -> None:
         if not (shading := self._state.shading.get()):
@@ -98,8 +109,3 @@ class Annotations:
         if legend.grey_means:
             painter.fillRect(QRectF(words.left(), words.bottom() + 5, 10, 10), QColor(*NO_VALUE_COLOUR))
             painter.drawText(words.bottomLeft() + QPointF(16, 14), legend.grey_means)
-
-
-def _letter(direction: np.ndarray) -> str:
-    axis = int(np.abs(direction).argmax())
-    return _LPS_LETTERS[axis][int(direction[axis] > 0)]

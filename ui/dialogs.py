@@ -7,9 +7,18 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
-from .theme import icon
+from .theme import drawing, icon
 
 DISCLAIMER = "ToothStudio is not a certified medical device. Its own models were trained on simulated data."
+_FILMING = (
+    "Turn on the phone's light, and set it to film without zoom. Dry the palate gently.",
+    "Have a helper hold the lips aside. Fill half of the picture with the palate, directly or in a mirror.",
+    "Keep it in the middle, and swing the phone round it in one slow ellipse, for 10 to 20 seconds. "
+    "Show both gum ridges right to their back ends.",
+    "For true size, rest the printed marker's spatula on a ridge for about 3 seconds, while the phone "
+    "keeps moving. Never put a loose marker in the mouth.",
+    "Copy the original file to this computer. Messaging apps blur it.",
+)
 
 
 def choose_file(
@@ -32,6 +41,16 @@ def choose_folder(
     _open(dialog)
 
 
+def choose_new_file(parent: QWidget, title: str, then: Callable[[Path], object], suggestion: Path) -> None:
+    """The dialog itself asks before a file is replaced."""
+    dialog = QFileDialog(parent, title, str(suggestion.parent), f"*{suggestion.suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suggestion.suffix)
+    dialog.selectFile(suggestion.name)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    _open(dialog)
+
+
 def ask(parent: QWidget, question: str, detail: str, answers: Mapping[str, Callable[[], object]]) -> None:
     """Offer `answers` beside Cancel, which is the default."""
     box = _message_box(parent, question, detail)
@@ -41,12 +60,20 @@ def ask(parent: QWidget, question: str, detail: str, answers: Mapping[str, Calla
     _open(box)
 
 
+def how_to_film(parent: QWidget) -> None:
+    box = _message_box(
+        parent, "How to film a palate", "\n\n".join(f"{n}. {step}" for n, step in enumerate(_FILMING, 1))
+    )
+    box.setIconPixmap(drawing("filming", "accent", 240))
+    _open(box)
+
+
 def about(parent: QWidget) -> None:
     box = _message_box(
         parent,
         f"ToothStudio {version('toothstudio')}",
         f"Teeth from CBCT scans, and palates from phone videos.\n\n{DISCLAIMER}\n\n"
-        "Patient data stays on this computer. A case holds no name, ID or date, "
+        "Patient data stays on this computer. A case holds no name, ID or birth date, "
         "but its scan or video frames can still show a face.\n\n"
         "The demo scan and the training data derive from tooth models by the University of Dundee, "
         "School of Dentistry (CC BY 4.0).",

@@ -1,27 +1,27 @@
 """What can be open: a case, or a mesh file on its own. Methods do slow work and return new documents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
+from toothstudio.case.crops import cropped
 from toothstudio.case.folder import Case
-from toothstudio.case.meshes import current_meshes
-from toothstudio.case.record import ConfirmOrientation, Crop, Point, Scale
+from toothstudio.case.meshes import current_meshes, original_meshes, shape_digest
+from toothstudio.case.record import AnyEdit, Crop, Erase, Finish, Point, Region, digest
 from toothstudio.errors import InputError
-from toothstudio.geometry.cropping import crop_to_box
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import border_edges
+from toothstudio.jobs import measure
 from toothstudio.jobs.compare import is_unscaled
-from toothstudio.jobs.edits import crop_case, undo_edit
-from toothstudio.jobs.export import export_case, write_meshes
+from toothstudio.jobs.edits import checked_region, crop_case, redo_edit, undo_edit
+from toothstudio.jobs.export import Exported, export_case, file_label, write_meshes
+from toothstudio.jobs.plate import analyse_palate, save_design
+from toothstudio.plate.design import Design
+from toothstudio.plate.results import PlateSite
+from toothstudio.plate.saved import design_among, design_edit, read_design
 
 from .state import Workflow
 
-Box = tuple[Point, Point]
 Prepare = Callable[[Mesh], Mesh]
-EDIT_NAMES = {Crop: "crop", Scale: "size", ConfirmOrientation: "confirmation"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class Export:
     folder: Path
     format: str
     names: list[str] | None = None
+    by_jaw: bool = False
+    decimate_mm: float | None = None
+    labels: bool = False
     unscaled: bool = False
     overwrite: bool = False
 
@@ -46,42 +49,78 @@ class CaseDocument:
         return self.case.label
 
     @property
+    def file_label(self) -> str:
+        return file_label(self.label)
+
+    @property
     def in_millimetres(self) -> bool:
         return self.case.in_millimetres
 
     @property
-    def last_edit(self) -> str:
-        return EDIT_NAMES[type(self.case.record.edits[-1])] if self.case.record.edits else ""
+    def edits(self) -> Sequence[AnyEdit]:
+        return self.case.record.edits
+
+    @property
+    def redoable(self) -> Sequence[AnyEdit]:
+        return self.case.redoable
+
+    @property
+    def shape(self) -> object:
+        """Equal for documents whose meshes are."""
+        return self.case.folder, self.case.record.salt, shape_digest(self.case)
+
+    @property
+    def measurements(self) -> list[measure.Measurement]:
+        return measure.measurements(self.case)
+
+    @property
+    def design(self) -> Design:
+        return read_design(self.case)[0]
 
     def meshes(self, prepare: Prepare | None = None) -> dict[str, Mesh]:
         return current_meshes(self.case, prepare)
 
-    def cropped(self, box: Box) -> "CaseDocument":
-        return CaseDocument(crop_case(self.case.folder, *box))
+    def uncropped(self) -> dict[str, Mesh]:
+        return original_meshes(self.case)
+
+    def plate_site(self) -> PlateSite:
+        return analyse_palate(self.case.folder)
+
+    def cropped(self, region: Region, finish: Finish) -> "CaseDocument":
+        return CaseDocument(crop_case(self.case.folder, region, finish))
+
+    def measured(self, points: Sequence[Point]) -> "CaseDocument":
+        return CaseDocument(measure.add_measurement(self.case.folder, points))
+
+    def without_measurements(self) -> "CaseDocument":
+        return CaseDocument(measure.clear_measurements(self.case.folder))
+
+    def with_design(self, site: PlateSite, design: Design) -> "CaseDocument":
+        return CaseDocument(save_design(site, design))
 
     def undone(self) -> "CaseDocument":
         return CaseDocument(undo_edit(self.case.folder))
 
-    def export(self, how: Export) -> list[Path]:
-        return export_case(
-            self.case.folder,
-            how.folder,
-            format=how.format,
-            names=how.names,
-            unscaled=how.unscaled,
-            overwrite=how.overwrite,
-        )
+    def redone(self) -> "CaseDocument":
+        return CaseDocument(redo_edit(self.case.folder))
+
+    def export(self, how: Export) -> Exported:
+        options = dict(vars(how))
+        return export_case(self.case.folder, options.pop("folder"), **options)
 
 
 @dataclass(frozen=True, eq=False)
 class MeshDocument:
-    """Its crops last until it is closed. The file itself is never changed."""
+    """Its edits last until it is closed. The file itself is never changed."""
 
     path: Path
     mesh: Mesh
-    crops: tuple[Box, ...] = ()
+    edits: tuple[AnyEdit, ...] = ()
+    redoable: tuple[AnyEdit, ...] = ()
     case: None = None
     workflow: Workflow = "mesh"
+    file_label = "mesh"
+    """Not the source's name, which may be the patient's."""
 
     @property
     def label(self) -> str:
@@ -92,31 +131,64 @@ class MeshDocument:
         return not is_unscaled(self.path)
 
     @property
-    def last_edit(self) -> str:
-        return EDIT_NAMES[Crop] if self.crops else ""
+    def shape(self) -> object:
+        return self.mesh, digest(self._crops)
+
+    @property
+    def measurements(self) -> list[measure.Measurement]:
+        return measure.measurements_among(self.edits)
+
+    @property
+    def design(self) -> Design:
+        return design_among(self.edits)[0]
+
+    @property
+    def _crops(self) -> list[Crop]:
+        return [edit for edit in self.edits if isinstance(edit, Crop)]
 
     def meshes(self, prepare: Prepare | None = None) -> dict[str, Mesh]:
-        mesh = prepare(self.mesh) if prepare else self.mesh
-        closed = bool(self.crops) and not len(border_edges(mesh.faces))
-        for box in self.crops:
-            mesh = crop_to_box(mesh, np.array(box), cap=closed)
-        if not len(mesh.faces):
-            raise InputError("Nothing lies inside the box, so the mesh was left as it is.")
-        return {"mesh": mesh}
+        meshes = {"mesh": prepare(self.mesh) if prepare else self.mesh}
+        for crop in self._crops:
+            meshes = cropped(meshes, crop, {})
+        if not meshes:
+            raise InputError("That crop would leave nothing, so the mesh was left as it is.")
+        return meshes
 
-    def cropped(self, box: Box) -> "MeshDocument":
-        return replace(self, crops=(*self.crops, box))
+    def uncropped(self) -> dict[str, Mesh]:
+        return {"mesh": self.mesh}
+
+    def plate_site(self) -> PlateSite:
+        """A case's own mesh file stands for that case, with all its checks."""
+        site = analyse_palate(self.path) if self.path.name.casefold() == "palate.ply" else None
+        return site if site and site.case else analyse_palate(self.meshes()["mesh"])
+
+    def cropped(self, region: Region, finish: Finish) -> "MeshDocument":
+        return self._with(Crop(checked_region(region), finish, basis=""))
+
+    def measured(self, points: Sequence[Point]) -> "MeshDocument":
+        return self._with(measure.measure_edit(points, basis=""))
+
+    def without_measurements(self) -> "MeshDocument":
+        return self._with(Erase(basis=""))
+
+    def with_design(self, site: PlateSite, design: Design) -> "MeshDocument":
+        design.validate()
+        return self._with(design_edit(design))
 
     def undone(self) -> "MeshDocument":
-        return replace(self, crops=self.crops[:-1])
+        return replace(self, edits=self.edits[:-1], redoable=(*self.redoable, self.edits[-1]))
 
-    def export(self, how: Export) -> list[Path]:
-        # Not the source's name, which may be the patient's.
-        target = how.folder / f"{'mesh' if self.in_millimetres else 'mesh-unscaled'}.{how.format}"
+    def redone(self) -> "MeshDocument":
+        return replace(self, edits=(*self.edits, self.redoable[-1]), redoable=self.redoable[:-1])
+
+    def export(self, how: Export) -> Exported:
+        target = how.folder / f"{self.file_label}{'' if self.in_millimetres else '-unscaled'}.{how.format}"
         if target.exists() and target.samefile(self.path):
             raise InputError("That would replace the file that you opened. Choose another folder.")
-        write_meshes({target: self.meshes()["mesh"]}, how.overwrite)
-        return [target]
+        return write_meshes({target: self.meshes()["mesh"]}, how.overwrite, how.decimate_mm)
+
+    def _with(self, edit: AnyEdit) -> "MeshDocument":
+        return replace(self, edits=(*self.edits, edit), redoable=())
 
 
 Document = CaseDocument | MeshDocument

@@ -13,7 +13,13 @@ from .widgets import STRETCH, button, label, picture, row, set_role, show_text
 
 
 class Header(QFrame):
-    def __init__(self, state: State, undo: Callable[[], object], close: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        state: State,
+        undo: Callable[[], object],
+        redo: Callable[[], object],
+        close: Callable[[], object],
+    ) -> None:
         super().__init__()
         self._state = state
         self.case_label, self.sizing = label(wrap=False), label(wrap=False)
@@ -21,6 +27,7 @@ class Header(QFrame):
         self._spinner = QProgressBar(maximum=0, textVisible=False)
         self._spinner.setFixedWidth(70)
         self.undo = button("Undo", undo, "quiet", "undo")
+        self.redo = button("Redo", redo, "quiet", "redo")
         self.close_case = button("Close", close, "quiet", "close")
         self.close_case.setToolTip("Back to the start page. A case is saved as you work.")
         self.close_case.setShortcut(QKeySequence("Ctrl+W"))
@@ -28,7 +35,7 @@ class Header(QFrame):
         name = (picture("app", 26), label("ToothStudio", "title", wrap=False))
         status = (self.case_label, self.sizing, STRETCH, self.activity, self._spinner)
         self.setLayout(
-            row(*name, *status, self.undo, self.close_case, self.about, spacing=12, margin=(12, 0))
+            row(*name, *status, self.undo, self.redo, self.close_case, self.about, spacing=12, margin=(12, 0))
         )
         self.setProperty("role", "header")
         self.setFixedHeight(46)
@@ -37,7 +44,7 @@ class Header(QFrame):
 
     def _show_document(self) -> None:
         scene, case = self._state.scene.get(), self._state.case
-        name, edit = (scene.document.label, scene.document.last_edit) if scene else ("", "")
+        name = scene.document.label if scene else ""
         self.case_label.setText(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 240))
         unscaled = bool(scene and scene.surfaces and not scene.document.in_millimetres)
         scale = case.scale if case else None
@@ -45,10 +52,14 @@ class Header(QFrame):
             self.sizing, f"Size ±{100 * scale.uncertainty:.1f} %" if scale else "Not to scale" * unscaled
         )
         set_role(self.sizing, "hint" if scale else "caution")
-        self.undo.setVisible(self._state.has_surfaces and not self._state.previewing)
-        self.undo.setEnabled(bool(edit) and not self._state.changing)
-        self.undo.setText(f"Undo {edit}".strip())
-        self.undo.setShortcut(QKeySequence("Ctrl+Z"))  # New text clears a button's shortcut.
+        for control, word, keys, edits in (
+            (self.undo, "Undo", "Ctrl+Z", scene.document.edits if scene else ()),
+            (self.redo, "Redo", "Ctrl+Shift+Z", scene.document.redoable if scene else ()),
+        ):
+            control.setVisible(bool(scene and (scene.surfaces or edits)) and not self._state.previewing)
+            control.setEnabled(bool(edits) and not self._state.changing)
+            control.setText(f"{word} {edits[-1].title}" if edits else word)
+            control.setShortcut(QKeySequence(keys))  # New text clears a button's shortcut.
         self.close_case.setVisible(bool(self._state.workflow.get()))
 
     def _show_activity(self) -> None:

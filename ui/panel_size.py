@@ -8,9 +8,9 @@ from PySide6.QtGui import QRegularExpressionValidator
 from PySide6.QtWidgets import QLineEdit
 
 from toothstudio.case.folder import Case
-from toothstudio.case.record import Length, Scale
+from toothstudio.case.record import Length
 from toothstudio.io.meshes import Unit
-from toothstudio.jobs.scale import scale_by_lengths, scale_like
+from toothstudio.jobs.scale import describe_size, scale_by_lengths, scale_by_marker, scale_like
 from toothstudio.resources import asset_path
 
 from .dialogs import choose_file
@@ -20,17 +20,6 @@ from .sources import MESH_SUFFIXES, answers
 from .tools import LengthTool, length_letter
 from .units import asking_for_unit
 from .widgets import STRETCH, button, column, frame, label, row, show_text
-
-_TYPICAL_WIDTH_MM = 30
-
-
-def describe_scale(scale: Scale) -> str:
-    count = len(scale.lengths)
-    basis = "a scan" if scale.method == "scan" else "one length" if count == 1 else f"{count} lengths"
-    return (
-        f"Size set from {basis}, to ±{100 * scale.uncertainty:.1f} %: "
-        f"that is ±{_TYPICAL_WIDTH_MM * scale.uncertainty:.2f} mm across {_TYPICAL_WIDTH_MM} mm."
-    )
 
 
 def _demo_lengths(case: Case) -> str:
@@ -57,6 +46,11 @@ class SizePanel(Panel):
             lambda: choose_file(self, "Choose a scan of this palate", self._use_scan, MESH_SUFFIXES),
             "link",
         )
+        self.from_marker = button(
+            "Use the marker's size",
+            lambda: self.session.edit_case("Setting the size", scale_by_marker),
+            "link",
+        )
         self.setLayout(
             column(
                 self.result,
@@ -66,6 +60,7 @@ class SizePanel(Panel):
                 self._rows,
                 self.apply,
                 row(self.from_scan, STRETCH),
+                row(self.from_marker, STRETCH),
             )
         )
         watch(self._show_scale, self.state.scene)
@@ -78,10 +73,13 @@ class SizePanel(Panel):
 
     def _show_scale(self) -> None:
         scale = self.state.case.scale if self.state.case else None
-        self.result.setText(describe_scale(scale) if scale else "A video has no scale.")
+        case = self.state.case
+        self.result.setText(describe_size(case) if case else "")
+        has_marker = bool(case and "mm_per_unit" in case.findings("marker"))
+        self.from_marker.setVisible(has_marker and not (scale and scale.method == "marker"))
         show_text(self.demo_lengths, _demo_lengths(self.state.case) if self.state.case and not scale else "")
         unchecked = scale and len(scale.lengths) == 1
-        show_text(self._single, "One length cannot be cross-checked. Two are safer." if unchecked else "")
+        show_text(self._single, "One length cannot be cross-checked. A plate needs two." if unchecked else "")
 
     def _show_lengths(self) -> None:
         pairs, half = divmod(len(self.state.picked.get()), 2)

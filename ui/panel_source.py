@@ -14,6 +14,8 @@ from .panel import Panel
 from .scan_options import ScanOptions
 from .sources import ScanSource, answers, filming
 from .state import Marks, Method
+from .tools import SelectTool
+from .tools_drawing import ScanBoxTool
 from .widgets import STRETCH, Choice, Dropdown, button, column, field, frame, label, row, set_role, show_text
 
 CLEFTS = {
@@ -129,6 +131,19 @@ class ScanPanel(_SourcePanel):
             lambda: self.session.find_teeth(*self.destination(), **self.options.settings),
         )
         self.options.changed.connect(self.show_form)
+        self.options.draw_box.changed.connect(self._draw_box)
+
+    def leave(self) -> None:
+        self.options.draw_box.choose(None)
+
+    def _draw_box(self) -> None:
+        """The slices appear once the scan is imported."""
+        drawing = self.options.draw_box.chosen
+        self.viewport.tool = (ScanBoxTool if drawing else SelectTool)(self.viewport)
+        if drawing:
+            self.state.slice_field.set("scan")
+        if drawing and not self.state.case and not self.state.changing:
+            self.session.import_only(*self.destination())
 
     def reset(self) -> None:
         super().reset()
@@ -143,6 +158,7 @@ class ScanPanel(_SourcePanel):
         super().show_form()
         case = self.state.case
         finished = bool(case and case.finished)
+        self.options.draw_box.setEnabled(not self.still_needed())
         self.start.setVisible(not finished or self.options.fold.isChecked())
         set_role(self.start, "" if finished else "primary")
         if finished:
@@ -171,9 +187,7 @@ class VideoPanel(_SourcePanel):
         self.method: Choice[Method] = Choice({"clicks": "Click on it", "outline": "Draw an outline"}, row)
         self.method.changed.connect(lambda: self.state.marks.set(Marks(self.method.chosen or "clicks")))
         self._download = label(role="hint")
-        self.clear = button(
-            "Clear", lambda: self.state.marks.set(Marks(self.state.marks.get().method)), "link"
-        )
+        self.clear = button("Clear", self._clear, "link")
         self.model = button("Use a copy on this computer…", self._choose_model, "link")
         self._questions = frame(
             column(
@@ -211,7 +225,9 @@ class VideoPanel(_SourcePanel):
             return ""
         if self.mirror.chosen is None:
             return "First say whether it was filmed through a mirror."
-        return "" if self.state.marks.get().complete else "Now mark the palate in the picture."
+        marks, case = self.state.marks.get(), self.state.case
+        unmarked_before = case and "masks" in case.record.stages and marks.method == "clicks"
+        return "" if marks.complete or unmarked_before else "Now mark the palate in the picture."
 
     def show_form(self) -> None:
         super().show_form()
@@ -240,8 +256,16 @@ class VideoPanel(_SourcePanel):
             self.mirror.choose(earlier.get("mirror"))
             self.cleft.choose(earlier.get("cleft"))
             method: Method = "outline" if earlier.get("outline") else "clicks"
-            self.state.marks.set(Marks(method, tuple(map(tuple, earlier.get(method, ())))))
+            self.state.marks.set(
+                Marks(method, *(tuple(map(tuple, earlier.get(key, ()))) for key in (method, "corrections")))
+            )
             self.show_form()
+
+    def _clear(self) -> None:
+        """The marks of the frame that is shown."""
+        marks, keyframe = self.state.marks.get(), self.state.keyframe.get()
+        others = tuple(click for click in marks.corrections if keyframe and click[0] != keyframe.frame)
+        self.state.marks.set(Marks(marks.method, marks.points if keyframe else (), others))
 
     def _choose_model(self) -> None:
         def chosen(folder: Path) -> None:

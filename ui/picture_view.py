@@ -8,6 +8,10 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from .widgets import smooth_painter
 
 
+def windowed(grey: np.ndarray, level: float, width: float) -> np.ndarray:
+    return (255 * np.nan_to_num((grey - level) / width + 0.5).clip(0, 1)).astype(np.uint8)
+
+
 class PictureView(QWidget):
     def __init__(self) -> None:
         super().__init__()

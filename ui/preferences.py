@@ -3,9 +3,12 @@
 import re
 from itertools import count
 from pathlib import Path
+from typing import get_args
 
 import platformdirs
 from PySide6.QtCore import QSettings
+
+from .notation import Notation
 
 _MOST_RECENT = 6
 
@@ -34,6 +37,15 @@ class Preferences:
     @model_folder.setter
     def model_folder(self, folder: Path) -> None:
         self._settings.setValue("model", str(folder))
+
+    @property
+    def notation(self) -> Notation:
+        saved = self._settings.value("notation")
+        return next((name for name in get_args(Notation) if name == saved), "FDI")
+
+    @notation.setter
+    def notation(self, name: Notation) -> None:
+        self._settings.setValue("notation", name)
 
     @property
     def recent(self) -> list[Path]:

@@ -9,7 +9,8 @@ from toothstudio.case.folder import is_case, read_case
 from toothstudio.progress import Progress
 
 from .documents import CaseDocument
-from .scene import Scene, Surface, build_surface, jaw_of, side_of
+from .notation import jaw_of, side_of
+from .scene import Scene, Surface, build_surface
 
 _LIGHT_CELL_MM = 0.8
 # An adult's arches, in LPS: half their size with some room to spare, and where each position lies in them.

@@ -1,4 +1,4 @@
-"""The Scan step's folded settings: the surfaces' detail, and labels from another program."""
+"""The Scan step's folded settings: the surfaces' detail, another program's labels, and a box to search."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,12 +7,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from toothstudio.case.folder import Case
+from toothstudio.case.record import Box
 
 from .dialogs import choose_file
 from .observable import watch
 from .sources import answers
-from .state import State
-from .widgets import STRETCH, Dropdown, button, column, field, frame, label, row
+from .state import Corners, State, as_point
+from .widgets import STRETCH, Dropdown, Toggles, button, column, field, frame, label, row
 
 _LABEL_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _NAME_PIXELS = 260
@@ -55,30 +56,41 @@ class ScanOptions(QWidget):
             "link",
         )
         self.remove_labels = button("Remove", lambda: self._use(None), "link")
+        self.draw_box = Toggles({True: "Search only a box…"})
+        self.draw_box.changed.connect(self._show)
+        self.remove_box = button("Remove", self._remove_box, "link")
+        self._box_hint = label("Drag a box round whole teeth, on two of the slices.", "hint")
+        self._recorded_box: Corners | None = None
         self._note = label(role="hint")
         self._body = frame(
             column(
                 field("Detail", self.detail),
                 row(self.choose_labels, STRETCH, self.remove_labels),
                 self._note,
+                row(self.draw_box, self.remove_box),
+                self._box_hint,
                 spacing=4,
             )
         )
         self.setLayout(column(row(self.fold, STRETCH), self._body, spacing=4))
         watch(self._recall, state.scene)
+        watch(self._show, state.search_box)
 
     @property
     def settings(self) -> dict[str, Any]:
         """For `segment_teeth`, which keeps a case's earlier labels unless it is given others."""
-        return {**self.detail.chosen._asdict(), "labels": self._labels}
+        box = self._state.search_box.get()
+        return {**self.detail.chosen._asdict(), "labels": self._labels, "box": box and Box(*box)}
 
     @property
     def differ(self) -> bool:
         """Whether they are other than the open case's own."""
-        return bool(self._labels) or self.detail.chosen != self._recorded
+        chosen = self.detail.chosen, self._state.search_box.get()
+        return bool(self._labels) or chosen != (self._recorded, self._recorded_box)
 
     def reset(self) -> None:
-        self._labels = self._recorded = None
+        self._labels = self._recorded = self._recorded_box = None
+        self.draw_box.choose(None)
         self.fold.setChecked(False)
         self._recall()
 
@@ -87,7 +99,9 @@ class ScanOptions(QWidget):
         case = self._state.case
         outline = case.record.stages.get("outline") if case else None
         if outline and outline.key != self._outline_key:
-            self._labels = None
+            box = outline.settings["box"]
+            self._labels, self._recorded_box = None, box and (as_point(box[0]), as_point(box[1]))
+            self._state.search_box.set(self._recorded_box)
         self._outline_key = outline.key if outline else ""
         recorded = Detail.of(case)
         if self._recorded is None or (case and case.finished and recorded != self._recorded):
@@ -96,6 +110,10 @@ class ScanOptions(QWidget):
             self.detail.choose(recorded)
             self._recorded = recorded
         self._show()
+
+    def _remove_box(self) -> None:
+        self.draw_box.choose(None)
+        self._state.search_box.reset()
 
     def _use(self, labels: Path | None) -> None:
         self._labels = labels
@@ -107,10 +125,13 @@ class ScanOptions(QWidget):
         unusual = (
             str(self.detail.chosen) * (self.detail.chosen != Detail()),
             "label file" * (kept_labels or bool(self._labels)),
+            "box" * bool(self._state.search_box.get()),
         )
         summary = "" if unfolded else ", ".join(filter(None, unusual))
         self.fold.setText(f"{'▾' if unfolded else '▸'} Advanced{summary and ': '}{summary}")
         self._body.setVisible(unfolded)
+        self.remove_box.setVisible(bool(self._state.search_box.get()))
+        self._box_hint.setVisible(bool(self.draw_box.chosen))
         self.remove_labels.setVisible(bool(self._labels))
         if self._labels:
             name = self.fontMetrics().elidedText(self._labels.name, Qt.TextElideMode.ElideLeft, _NAME_PIXELS)

@@ -1,7 +1,8 @@
 """A document's meshes, made ready to draw. Built in the background, then used on the GUI thread alone."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkPolyDataNormals, vtkQuadricClustering
 
+from toothstudio.case.record import Crop, Tooth
+from toothstudio.case.teeth import current_teeth
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import area_vectors, face_areas
+from toothstudio.geometry.pieces import area_vectors, border_edges, face_areas
+from toothstudio.teeth.sizes import Arch
 
 from .documents import Document
-from .state import Jaw
 
 # Software OpenGL draws about this many triangles at a rate that follows the mouse.
 DRAG_TRIANGLES = 40_000
@@ -32,6 +35,7 @@ class Surface:
     light_vertices: np.ndarray
     """For each vertex of `light`, the nearest of `full`."""
     locator: vtkStaticCellLocator
+    is_closed: bool
 
     @property
     def centre(self) -> np.ndarray:
@@ -43,6 +47,16 @@ class Surface:
         spare: Any = ([0.0] * 3, [0.0] * 3, reference(0))
         met = self.locator.IntersectWithLine(start.tolist(), end.tolist(), 1e-9, share, *spare)
         return float(share) if met else np.inf
+
+    def value_at(self, values: np.ndarray, point: np.ndarray) -> float:
+        """Between the values at the corners of the triangle that holds a point."""
+        face: Any = reference(0)
+        spare: Any = (reference(0), reference(0.0))
+        self.locator.FindClosestPoint(point.tolist(), [0.0] * 3, face, *spare)
+        corners = self.mesh.faces[int(face)]
+        arms = self.mesh.vertices[corners] - point
+        weights = np.linalg.norm(np.cross(arms[[1, 2, 0]], arms[[2, 0, 1]]), axis=1) + 1e-12
+        return float(np.average(values[corners], weights=weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +74,33 @@ class Scene:
     def bounds(self) -> np.ndarray:
         return joint_bounds(self.surfaces.values()) if self.expected_bounds is None else self.expected_bounds
 
+    @cached_property
+    def teeth(self) -> dict[str, Tooth]:
+        """Cropped away or not. During a job the case's own, if any, are those being replaced."""
+        return current_teeth(self.document.case) if self.document.case and not self.is_preview else {}
+
+    @cached_property
+    def is_closed(self) -> bool:
+        return all(surface.is_closed for surface in self.surfaces.values())
+
     @property
-    def teeth(self) -> dict[str, dict[str, Any]]:
-        """What was found about each tooth, cropped away or not."""
-        if self.is_preview:  # The case's own findings, if any, are about the teeth being replaced.
-            return {name: {} for name in self.surfaces}
-        return self.document.case.findings("surface").get("teeth", {}) if self.document.case else {}
+    def is_cropped(self) -> bool:
+        return any(isinstance(edit, Crop) for edit in self.document.edits)
+
+    @property
+    def tooth_names(self) -> list[str]:
+        return list(self.surfaces if self.is_preview else self.teeth)
+
+    @cached_property
+    def has_arch(self) -> bool:
+        return Arch.through(self.teeth) is not None
+
+    def centre_of(self, name: str) -> np.ndarray:
+        """A point on a tooth's axis, within what a crop has left of it."""
+        middle, tooth = self.surfaces[name].centre, self.teeth.get(name)
+        return (
+            tooth.centre + np.multiply(tooth.axis, (middle - tooth.centre) @ tooth.axis) if tooth else middle
+        )
 
     def has(self, attribute: str) -> bool:
         return bool(self.surfaces) and all(attribute in s.mesh.attributes for s in self.surfaces.values())
@@ -76,32 +111,33 @@ def joint_bounds(surfaces: Iterable[Surface]) -> np.ndarray:
     return np.stack([corners.min(0), corners.max(0)])
 
 
-def jaw_of(name: str) -> Jaw | None:
-    if not name.isdigit():
-        return None
-    return "upper" if name[0] in "1256" else "lower"
-
-
-def side_of(number: str) -> str:
-    return "right" if number[0] in "1458" else "left"
-
-
-def short_name(name: str) -> str:
-    return name.replace("unnumbered-", "?")
-
-
-def build_scene(document: Document, check: Callable[[], None]) -> Scene:
-    """`check` raises if the work is no longer wanted."""
+def build_scene(document: Document, check: Callable[[], None], earlier: Scene | None = None) -> Scene:
+    """`check` raises if the work is no longer wanted. Surfaces that `earlier` has already are kept."""
+    kept = earlier.surfaces if earlier and not earlier.is_preview else {}
+    if earlier and kept and earlier.document.shape == document.shape:
+        return Scene(document, kept)
     meshes = document.meshes()
-    cell = 0.0
-    if sum(len(mesh.faces) for mesh in meshes.values()) > 1.5 * DRAG_TRIANGLES:
-        area = sum(face_areas(mesh).sum() for mesh in meshes.values())
-        cell = np.sqrt(2.7 * area / DRAG_TRIANGLES)  # Clustering leaves about 2.7 triangles a square cell.
-    surfaces = {}
+    cell, surfaces = light_cell(meshes.values()), {}
     for name, mesh in meshes.items():
         check()
-        surfaces[name] = build_surface(name, mesh, cell)
+        same = next((surface for surface in kept.values() if _alike(surface.mesh, mesh)), None)
+        if same:
+            surfaces[name] = same if same.name == name else replace(same, name=name)
+        else:
+            surfaces[name] = build_surface(name, mesh, cell)
     return Scene(document, surfaces)
+
+
+def light_cell(meshes: Collection[Mesh]) -> float:
+    if sum(len(mesh.faces) for mesh in meshes) <= 1.5 * DRAG_TRIANGLES:
+        return 0.0
+    area = sum(face_areas(mesh).sum() for mesh in meshes)
+    return np.sqrt(2.7 * area / DRAG_TRIANGLES)  # Clustering leaves about 2.7 triangles a square cell.
+
+
+def _alike(one: Mesh, other: Mesh) -> bool:
+    same_place = np.array_equal(one.vertices, other.vertices) and np.array_equal(one.faces, other.faces)
+    return same_place and not (one.attributes or other.attributes)
 
 
 def build_surface(name: str, mesh: Mesh, cell: float) -> Surface:
@@ -121,7 +157,7 @@ def build_surface(name: str, mesh: Mesh, cell: float) -> Surface:
             light.point_data.active_normals = normals
     locator = vtkStaticCellLocator(data_set=shape)
     locator.BuildLocator()
-    return Surface(name, mesh, mesh.bounds, full, light, nearest, locator)
+    return Surface(name, mesh, mesh.bounds, full, light, nearest, locator, not len(border_edges(mesh.faces)))
 
 
 def _polydata(vertices: Any, faces: np.ndarray) -> pv.PolyData:

@@ -1,26 +1,30 @@
 """What the user can have done. Each action runs in the background and leaves its result in the state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from math import dist
 from pathlib import Path
 from typing import Any
 
 from toothstudio.case.folder import Case, is_case, read_case
-from toothstudio.case.record import Kind
+from toothstudio.case.record import Kind, Point
 from toothstudio.errors import CancelledError
 from toothstudio.io.meshes import Unit
+from toothstudio.jobs.corrections import prepare_corrections
 from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.jobs.edits import open_case
-from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
-from toothstudio.jobs.teeth import segment_teeth
-from toothstudio.progress import Progress
+from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, require_same_video
+from toothstudio.jobs.teeth import import_scan, segment_teeth
+from toothstudio.jobs.worker import Worker
+from toothstudio.palate.overlay import cameras_and_points
+from toothstudio.progress import Progress, ignore
 
-from .documents import CaseDocument, Document, Export
+from .documents import CaseDocument, Document
 from .preview import Preview
 from .scene import Scene, build_scene
 from .slicing import load_scan
 from .sources import ScanSource, VideoSource, read_source
-from .state import STEPS, Content, Notice, State, Step
+from .state import STEPS, Content, Filming, Notice, State, Step
 from .tasks import Task, Tasks, plain_message
 
 Failed = Callable[[Exception], object]
@@ -38,6 +42,8 @@ class Session:
     def __init__(self, state: State, tasks: Tasks) -> None:
         self.state, self.tasks = state, tasks
         self._job_folder = Path()
+        self.worker = Worker()
+        """Kept between corrections, and used only in the lane "case"."""
 
     def open(
         self,
@@ -54,6 +60,16 @@ class Session:
         else:
             self._start("Opening", lambda task: _read(task, path, content, unit), self._begin, failed)
 
+    def open_recording(self, clip: Path, news: str) -> None:
+        def show(found: Opened) -> None:
+            self._begin(found)
+            self.state.notice.set(Notice(news, "plain"))
+
+        def failed(error: Exception) -> None:
+            self.state.notice.set(Notice(f"{news} {plain_message(error)}"))
+
+        self._start("Opening", lambda task: _read(task, clip, "video"), show, failed)
+
     def open_demo(self, kind: Kind, folder: Path) -> None:
         def read(task: Task) -> Opened:
             finished = is_case(folder) and read_case(folder).finished
@@ -67,7 +83,8 @@ class Session:
         self._start("Opening", read, show)
 
     def close(self) -> None:
-        self.tasks.cancel("case", "scan", "shading", "slices")
+        self.tasks.cancel_all()
+        self.tasks.run("case", "", lambda _: self.worker.close(), ignore)
         self.state.clear()
 
     def find_teeth(self, folder: Path, label: str | None, **settings: Any) -> None:
@@ -77,13 +94,28 @@ class Session:
         series = self.state.series.get() if scan else None
         self._process(folder, partial(segment_teeth, scan, folder, series=series, label=label, **settings))
 
+    def import_only(self, folder: Path, label: str | None) -> None:
+        """Read the scan that was just opened, so that a box can be drawn on its slices."""
+        if source := self.state.source.get():
+            self._process(
+                folder, partial(import_scan, source.path, folder, series=self.state.series.get(), label=label)
+            )
+
     def choose_video(self, path: Path) -> None:
         """A case does not record where its video is, so the user shows it again to resume or rebuild."""
-        self._start("Opening", lambda _: VideoSource(path, first_usable_frame(path)), self.state.source.set)
+        case = self.state.case
+
+        def read(_: Task) -> VideoSource:
+            source = VideoSource(path, first_usable_frame(path))
+            if case:
+                require_same_video(case, path)
+            return source
+
+        self._start("Opening", read, self.state.source.set)
 
     def build_palate(self, video: Path, folder: Path, **settings: Any) -> None:
         marks = self.state.marks.get()
-        settings[marks.method] = marks.points
+        settings |= {marks.method: marks.points, "corrections": marks.corrections}
         self._process(folder, partial(reconstruct_palate, video, folder, **settings))
 
     def cancel_job(self) -> None:
@@ -91,21 +123,59 @@ class Session:
 
     def edit(self, title: str, change: Callable[[Any], Document], failed: Failed | None = None) -> None:
         """Replace the open document by what `change` makes of it."""
-        if (scene := self.state.scene.get()) and not self.state.changing:
-            self._start(
-                title, lambda task: build_scene(change(scene.document), task.check), self._show, failed
-            )
+        self._change(title, lambda _, document: change(document), self._show, failed)
 
     def edit_case(self, title: str, job: Callable[[Path], Case], failed: Failed | None = None) -> None:
         self.edit(title, lambda document: CaseDocument(job(document.case.folder)), failed)
 
-    def export(self, how: Export, failed: Failed) -> None:
-        def done(paths: list[Path]) -> None:
-            what = paths[0].name if len(paths) == 1 else f"{len(paths)} files"
-            self.state.notice.set(Notice(f"Exported {what} to {how.folder}", "good"))
+    def prepare_corrections(self) -> None:
+        if (case := self.state.case) and "outline" in case.record.stages and not self.state.changing:
+            self.tasks.run(
+                "case", "", lambda task: prepare_corrections(case, self.worker, task.cancel), ignore, ignore
+            )
 
-        if (scene := self.state.scene.get()) and not self.state.changing:
-            self._start("Exporting", lambda _: scene.document.export(how), done, failed)
+    def correct(self, title: str, job: Callable[..., Case], at: Point | None, networks: bool = False) -> None:
+        """Change the teeth, and then select the one nearest to `at`."""
+
+        def change(task: Task, document: Any) -> Document:
+            helpers = {"worker": self.worker, "cancel": task.cancel} if networks else {}
+            return CaseDocument(job(document.case.folder, **helpers))
+
+        def show(scene: Scene) -> None:
+            self.state.balls.reset()
+            self._show(scene)
+            distances = {
+                name: dist(tooth.centre, at)
+                for name, tooth in scene.teeth.items()
+                if at and name in scene.surfaces
+            }
+            self.state.selected.set(min(distances, key=distances.__getitem__, default=None))
+
+        def failed(error: Exception) -> None:
+            self.state.balls.reset()
+            self.tasks.report(error)
+
+        self._change(title, change, show, failed)
+
+    def save(self, write: Callable[[], Sequence[Path]], failed: Failed) -> None:
+        """Write files for the user, and say where they are."""
+
+        def done(paths: Sequence[Path]) -> None:
+            what = paths[0].name if len(paths) == 1 else f"{len(paths)} files"
+            moved = getattr(paths, "error_mm", 0)
+            note = f". Decimation moved no surface by more than {moved:.3f} mm." if moved else ""
+            self.state.notice.set(Notice(f"Exported {what} to {paths[0].parent}{note}", "good"))
+
+        if not self.state.changing:
+            self._start("Exporting", lambda _: write(), done, failed)
+
+    def show_filming(self, wanted: bool) -> None:
+        self.tasks.cancel("filming")
+        self.state.filming.reset()
+        if wanted and (case := self.state.case):
+            self.tasks.run(
+                "filming", "", lambda _: Filming(*cameras_and_points(case)), self.state.filming.set
+            )
 
     def shade(self, failed: Failed) -> None:
         """Colour the surfaces as the state's request says."""
@@ -121,6 +191,18 @@ class Session:
                 failed,
             )
 
+    def _change(
+        self,
+        title: str,
+        change: Callable[[Task, Any], Document],
+        done: Callable[[Scene], object],
+        failed: Failed | None,
+    ) -> None:
+        if (scene := self.state.scene.get()) and not self.state.changing:
+            self._start(
+                title, lambda task: build_scene(change(task, scene.document), task.check, scene), done, failed
+            )
+
     def _start(
         self,
         title: str,
@@ -129,7 +211,7 @@ class Session:
         failed: Failed | None = None,
     ) -> None:
         self.state.notice.reset()
-        self.tasks.run("case", title, work, done, failed)
+        self.tasks.run("case", title, work, done, failed, interrupt=self.state.changing)
 
     def _begin(self, found: Opened) -> None:
         self.close()
@@ -151,6 +233,7 @@ class Session:
         state = self.state
         state.shading.reset()
         state.picked.reset()
+        state.hidden.set(state.hidden.get().intersection(scene.surfaces))
         if state.selected.get() not in scene.surfaces:
             state.selected.reset()
         if not (scene.document.in_millimetres and scene.surfaces):

@@ -3,18 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from toothstudio.geometry.carving import depth_in_balls
 from toothstudio.geometry.colouring import CURVATURE_LIMITS, ERROR_LIMIT_MM, value_colours
 from toothstudio.geometry.curvature import CurvatureKind, curvature
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import merge_meshes
+from toothstudio.geometry.pieces import merge_meshes, with_faces
+from toothstudio.geometry.surface import with_attributes_of
 from toothstudio.io.meshes import Unit
 from toothstudio.jobs.compare import Comparison, compare_meshes
 
 from .scene import Scene
+from .state import Ball
 
 Check = Callable[[], None]
 CURVATURE_NAMES: dict[CurvatureKind, str] = {
@@ -25,6 +28,8 @@ CURVATURE_NAMES: dict[CurvatureKind, str] = {
 }
 _DIVERGING = value_colours(np.linspace(-1, 1, 255), 1.0)
 _DOUBTFUL, _FAIR, _SURE = (226, 110, 40), (240, 225, 170), (60, 150, 200)
+_RISING = np.concatenate([np.linspace(_DOUBTFUL, _FAIR, 64), np.linspace(_FAIR, _SURE, 64)])
+_WITHIN = (110, 190, 120)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,8 @@ class Legend:
     ticks: tuple[str, ...]
     grey_means: str = ""
     categories: bool = False
+    unit: str = ""
+    """With one, the value under the pointer is shown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +55,30 @@ class Shading:
     comparison: Comparison | None = None
 
 
-def error_legend(limit: float) -> Legend:
-    ticks = (f"−{limit:g} inside", "0", f"outside +{limit:g}")
-    return Legend("Distance from the reference, mm", _DIVERGING, -limit, limit, ticks, "not compared")
+def error_legend(
+    limit: float, tolerance: float = 0.0, signed: bool = True, title: str = "Distance from the reference, mm"
+) -> Legend:
+    """Distances within the tolerance are green."""
+    values = np.linspace(-limit * signed, limit, 256)
+    colours = value_colours(values, limit)
+    colours[np.abs(values) <= tolerance - 1e-9] = _WITHIN
+    ticks = (
+        (f"−{limit:g} inside", "0", f"outside +{limit:g}")
+        if signed
+        else ("0", f"{limit / 2:g}", f"{limit:g}")
+    )
+    return Legend(title, colours, values[0], limit, ticks, "not compared", unit="mm")
+
+
+def rising_legend(title: str, lowest: float, highest: float, grey_means: str = "") -> Legend:
+    """For a length in mm, from orange to blue."""
+    ticks = tuple(f"{value:g}" for value in np.linspace(lowest, highest, 3))
+    return Legend(title, _RISING, lowest, highest, ticks, grey_means, unit="mm")
 
 
 @dataclass(frozen=True)
 class AttributeRequest:
-    name: Literal["confidence", "origin"]
+    name: Literal["confidence", "origin", "ridge"]
     title = "Colouring"
 
     def answer(self, scene: Scene, check: Check) -> Shading:
@@ -67,9 +90,12 @@ class AttributeRequest:
                 ("scanned", "seen", "filled in")[first:],
             )
             legend = Legend("Where the surface came from", colours, first - 0.5, 2.5, ticks, categories=True)
+        elif self.name == "ridge":
+            legend = Legend(
+                "Gum ridges", np.array([_FAIR, _SURE]), -0.5, 1.5, ("other", "ridge"), categories=True
+            )
         else:
-            colours = np.concatenate([np.linspace(_DOUBTFUL, _FAIR, 64), np.linspace(_FAIR, _SURE, 64)])
-            legend = Legend("Confidence", colours, 0, 1, ("low", "high"))
+            legend = Legend("Confidence", _RISING, 0, 1, ("low", "high"))
         return Shading(values, legend)
 
 
@@ -94,7 +120,7 @@ class CurvatureRequest:
         title = f"{CURVATURE_NAMES[self.kind]} curvature at {self.scale_mm:g} mm, in {unit}"
         ticks = (f"−{limit:g} {low}", "0", f"{high} +{limit:g}")
         grey_means = "open edge" if any(np.isnan(part).any() for part in values.values()) else ""
-        return Shading(values, Legend(title, _DIVERGING, -limit, limit, ticks, grey_means))
+        return Shading(values, Legend(title, _DIVERGING, -limit, limit, ticks, grey_means, unit=unit[1:]))
 
 
 @dataclass(frozen=True)
@@ -103,19 +129,44 @@ class ErrorRequest:
     unit: Unit | None
     align: bool
     only: str | None
+    whole: bool = False
+    """Whether the figures are for the surface before it was cropped."""
+    region: tuple[Ball, ...] = ()
+    """The painted part that decides the alignment. Without one, the uncropped surface does."""
     title = "Comparing"
 
     def answer(self, scene: Scene, check: Check) -> Shading:
         meshes = {name: s.mesh for name, s in scene.surfaces.items() if self.only in (None, name)}
-        found = compare_meshes(
-            merge_meshes(meshes.values()), self.reference, align=self.align, unit=self.unit
-        )
+        shown = merge_meshes(meshes.values())
+        uncropped = None
+        if scene.is_cropped:
+            uncropped = merge_meshes(
+                m for name, m in scene.document.uncropped().items() if self.only in (None, name)
+            )
+        anchor = uncropped
+        if self.region:
+            painted = depth_in_balls(shown.vertices, np.array(self.region)) > 0
+            anchor = with_faces(shown, shown.faces[painted[shown.faces].all(1)])
+        options: dict[str, Any] = {"align": self.align, "align_on": anchor, "unit": self.unit}
+        found = compare_meshes(uncropped if uncropped and self.whole else shown, self.reference, **options)
+        signed = found.signed_mm
+        if found.mesh is not shown:
+            signed = with_attributes_of(shown, found.mesh.with_attributes(signed=signed)).attributes["signed"]
         ends = np.cumsum([len(mesh.vertices) for mesh in meshes.values()])
         return Shading(
-            dict(zip(meshes, np.split(found.signed_mm, ends[:-1]), strict=True)),
-            error_legend(ERROR_LIMIT_MM),
-            found,
+            dict(zip(meshes, np.split(signed, ends[:-1]), strict=True)), error_legend(ERROR_LIMIT_MM), found
         )
 
 
-Request = AttributeRequest | CurvatureRequest | ErrorRequest
+@dataclass(frozen=True, eq=False)
+class ReadyRequest:
+    """Colours that a step has worked out for itself."""
+
+    shading: Shading
+    title = "Colouring"
+
+    def answer(self, scene: Scene, check: Check) -> Shading:
+        return self.shading
+
+
+Request = AttributeRequest | CurvatureRequest | ErrorRequest | ReadyRequest

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from toothstudio.case.folder import RECORD_FILE, Case, is_case
+from toothstudio.case.teeth import lost_corrections
 from toothstudio.errors import InputError
 from toothstudio.io.meshes import MESH_FORMATS, Unit, read_mesh
 from toothstudio.io.photos import PHOTO_SUFFIXES
@@ -44,6 +45,15 @@ def answers(case: Case) -> dict[str, Any]:
 
 def filming(case: Case) -> str:
     return _FILMING.get(answers(case).get("mirror"), "")
+
+
+def lost_edits(case: Case | None) -> str:
+    """Why edits that the user remembers making are not to be seen."""
+    if not case:
+        return ""
+    lost = [*(edit for edit in case.stale_edits if not case.edits(type(edit))), *lost_corrections(case)]
+    names = " and ".join(dict.fromkeys(edit.title for edit in lost))
+    return names and f"The surface was built again, so your earlier {names} cannot apply to it."
 
 
 def guess_content(path: Path) -> Content:

@@ -13,6 +13,7 @@ from toothstudio.case.folder import Case, read_case
 from toothstudio.case.record import Kind
 from toothstudio.errors import CaseError
 
+from .dialogs import how_to_film
 from .state import Content
 from .widgets import STRETCH, button, centred, column, empty, frame, label, picture, row
 
@@ -21,6 +22,8 @@ class Opener(Protocol):
     def browse(self, content: Content, folder: bool = False) -> None: ...
     def open_path(self, path: Path, content: Content | None = None) -> None: ...
     def open_demo(self, kind: Kind) -> None: ...
+    def record(self) -> None: ...
+    def save_marker_sheet(self) -> None: ...
 
 
 def readable_cases(folders: list[Path]) -> list[Case]:
@@ -49,10 +52,13 @@ class StartPage(QWidget):
         self.scan_folder = button("Open a scan folder…", partial(opener.browse, "scan", True), "primary")
         self.scan_file = button("File or zip…", partial(opener.browse, "scan"))
         self.video = button("Import a video…", partial(opener.browse, "video"), "primary")
-        self.photos = button("Photos…", partial(opener.browse, "video", True))
+        self.record = button("Record…", opener.record)
+        self.photos = button("Photos…", partial(opener.browse, "video", True), "link")
+        self.filming = button("How to film", lambda: how_to_film(self), "link")
+        self.marker = button("Size marker…", opener.save_marker_sheet, "link")
         self.demos: dict[Kind, QPushButton] = {
-            "teeth": button("Try it on the demo scan", partial(opener.open_demo, "teeth"), "link"),
-            "palate": button("Try it on the demo video", partial(opener.open_demo, "palate"), "link"),
+            "teeth": button("Try the demo", partial(opener.open_demo, "teeth"), "link"),
+            "palate": button("Try the demo", partial(opener.open_demo, "palate"), "link"),
         }
         jobs = row(
             self._job(
@@ -66,10 +72,13 @@ class StartPage(QWidget):
             self._job(
                 "video",
                 "Palate from a video",
-                "An infant's cleft palate as a 3D surface, from a phone video.",
+                "An infant's cleft palate as a 3D surface and a printable plate.",
                 self.video,
-                self.photos,
+                self.record,
                 self.demos["palate"],
+                self.filming,
+                self.marker,
+                self.photos,
             ),
             spacing=14,
         )
@@ -97,14 +106,17 @@ class StartPage(QWidget):
 
     @staticmethod
     def _job(
-        icon_name: str, title: str, note: str, first: QWidget, second: QWidget, demo: QWidget
+        icon_name: str, title: str, note: str, first: QWidget, second: QWidget, *links: QWidget
     ) -> QWidget:
         heading = row(
             picture(icon_name, 52), column(label(title, "title"), label(note, "hint"), spacing=3), spacing=14
         )
         second.setFixedSize(120, 35)
         return frame(
-            column(heading, row(first, second), row(demo, STRETCH), spacing=12, margin=(20, 16)), "card"
+            column(
+                heading, row(first, second), row(*links, STRETCH, spacing=16), spacing=12, margin=(20, 16)
+            ),
+            "card",
         )
 
     def show_recent(self, cases: list[Case]) -> None:

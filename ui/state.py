@@ -8,13 +8,19 @@ from enum import Enum
 from typing import TYPE_CHECKING, Literal
 
 from toothstudio.case.folder import Case
-from toothstudio.case.record import Point
+from toothstudio.case.record import Plane, Point
 from toothstudio.progress import Progress
 
+from .notation import Jaw, Notation, short_name
 from .observable import Value
 
 if TYPE_CHECKING:  # These load VTK and SciPy, which the start page does without.
-    from .scene import Scene
+    import numpy as np
+
+    from toothstudio.palate.review import MarkedFrame
+    from toothstudio.teeth.movement import Movements
+
+    from .scene import Scene, Surface
     from .shading import Request, Shading
     from .slicing import ScanImage
     from .sources import ScanSource, VideoSource
@@ -22,8 +28,10 @@ if TYPE_CHECKING:  # These load VTK and SciPy, which the start page does without
 Workflow = Literal["teeth", "palate", "mesh"]
 Content = Literal["case", "scan", "video", "mesh"]
 Method = Literal["clicks", "outline"]
-SliceField = Literal["tooth", "arches", "scan"]
-Jaw = Literal["upper", "lower"]
+SliceField = Literal["axis", "tooth", "arches", "scan"]
+Beside = Literal["panorama", "voxels"]
+Ball = tuple[float, float, float, float]
+Corners = tuple[Point, Point]
 
 
 def as_point(values: Iterable[float]) -> Point:
@@ -37,17 +45,21 @@ class Step(Enum):
     TEETH = "Check the teeth"
     SURFACE = "Check the surface"
     SIZE = "Set the size"
+    CORRECT = "Correct"
+    MEASURE = "Measure"
     CURVATURE = "Curvature"
     COMPARE = "Compare"
+    MOVEMENT = "Movement"
     CROP = "Crop"
+    PLATE = "Plate"
     EXPORT = "Export"
 
 
-_FINISHING = (Step.CURVATURE, Step.COMPARE, Step.CROP, Step.EXPORT)
+IN_MILLIMETRES = (Step.MEASURE, Step.CURVATURE, Step.COMPARE)
 STEPS: dict[Workflow, tuple[Step, ...]] = {
-    "teeth": (Step.SCAN, Step.TEETH, *_FINISHING),
-    "palate": (Step.VIDEO, Step.SURFACE, Step.SIZE, *_FINISHING),
-    "mesh": (Step.SURFACE, *_FINISHING),
+    "teeth": (Step.SCAN, Step.TEETH, Step.CORRECT, *IN_MILLIMETRES, Step.MOVEMENT, Step.CROP, Step.EXPORT),
+    "palate": (Step.VIDEO, Step.SURFACE, Step.SIZE, *IN_MILLIMETRES, Step.CROP, Step.PLATE, Step.EXPORT),
+    "mesh": (Step.SURFACE, *IN_MILLIMETRES, Step.CROP, Step.PLATE, Step.EXPORT),
 }
 
 
@@ -63,10 +75,20 @@ class Marks:
 
     method: Method = "clicks"
     points: tuple[tuple[float, float], ...] = ()
+    corrections: tuple[tuple[int, float, float, int], ...] = ()
+    """Clicks on any frame: its index, x, y, and 1 for palate or 0 for not."""
 
     @property
     def complete(self) -> bool:
         return len(self.points) >= (3 if self.method == "outline" else 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Filming:
+    """How a palate was seen: line segments that draw the cameras, and the tracked points."""
+
+    cameras: np.ndarray
+    points: np.ndarray
 
 
 class State:
@@ -77,6 +99,8 @@ class State:
         """The scan or video that was just opened. It may name the patient, and is never saved."""
         self.series: Value[int | None] = Value(None)
         self.marks = Value(Marks())
+        self.keyframe: Value[MarkedFrame | None] = Value(None)
+        """The one that is shown instead of the video's first frame."""
         self.scene: Value[Scene | None] = Value(None)
         self.scan: Value[ScanImage | None] = Value(None)
         self.progress: Value[Progress | None] = Value(None)
@@ -87,6 +111,14 @@ class State:
 
         self.selected: Value[str | None] = Value(None)
         self.only_jaw: Value[Jaw | None] = Value(None)
+        self.hidden: Value[frozenset[str]] = Value(frozenset())
+        self.notation: Value[Notation] = Value("FDI")
+        self.beside: Value[Beside | None] = Value(None)
+        self.section: Value[Plane | None] = Value(None)
+        self.extras: Value[dict[str, Surface]] = Value({})
+        """Drawn with the document's surfaces, but no part of it: a plate, or a preview."""
+        self.filming: Value[Filming | None] = Value(None)
+        self.movement: Value[Movements | None] = Value(None)
         self.cursor: Value[Point] = Value((0.0, 0.0, 0.0))
         """Where the three slices cross."""
         self.grey_window: Value[tuple[float, float]] = Value((0.0, 1.0))
@@ -96,9 +128,13 @@ class State:
         self.request: Value[Request | None] = Value(None)
         self.shading: Value[Shading | None] = Value(None)
         """The answer to `request`. Without one, surfaces have their natural colours."""
-        self.box: Value[tuple[Point, Point] | None] = Value(None)
+        self.box: Value[Corners | None] = Value(None)
+        self.search_box: Value[Corners | None] = Value(None)
+        """The part of the scan in which to look for teeth."""
         self.picked: Value[tuple[Point, ...]] = Value(())
-        """The ends of the lengths being measured, two for each."""
+        """The points that the current tool has collected."""
+        self.balls: Value[tuple[Ball, ...]] = Value(())
+        """The trail of the current brush."""
 
     @property
     def case(self) -> Case | None:
@@ -121,15 +157,18 @@ class State:
         """Whether the case is being read or written, so that no other change may start."""
         return "case" in self.activities.get()
 
+    def called(self, name: str) -> str:
+        return short_name(name, self.notation.get())
+
     def select(self, name: str | None) -> None:
         """Select a tooth and move the slices to it. A tooth that is not there selects nothing."""
         scene = self.scene.get()
-        surface = scene.surfaces.get(name or "") if scene else None
-        self.selected.set(surface.name if surface else None)
-        if surface:
-            self.cursor.set(as_point(surface.centre))
+        self.selected.set(name if scene and name in scene.surfaces else None)
+        if scene and name and name in scene.surfaces:
+            self.hidden.set(self.hidden.get() - {name})
+            self.cursor.set(as_point(scene.centre_of(name)))
 
     def clear(self) -> None:
         for value in vars(self).values():
-            if value is not self.activities:
+            if value not in (self.activities, self.notation):
                 value.reset()

@@ -8,11 +8,12 @@ from PySide6.QtWidgets import QFrame, QPushButton, QScrollArea
 
 from .observable import watch
 from .panel import Panel
-from .state import STEPS, State, Step
+from .state import IN_MILLIMETRES, STEPS, State, Step
 from .theme import colour, icon
 from .widgets import STRETCH, button, column, frame, set_role, smooth_painter
 
-_OPTIONAL = (Step.CURVATURE, Step.COMPARE, Step.CROP)
+_OPTIONAL = (Step.CORRECT, *IN_MILLIMETRES, Step.MOVEMENT, Step.CROP)
+_NEEDING_SIZE = (*IN_MILLIMETRES, Step.PLATE)
 
 
 class StepButton(QPushButton):
@@ -23,7 +24,7 @@ class StepButton(QPushButton):
         self.setProperty("role", "step")
         self.setCheckable(True)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setFixedHeight(36)
+        self.setFixedHeight(30)
 
     def nextCheckState(self) -> None:
         """The state says which step is current."""
@@ -31,7 +32,7 @@ class StepButton(QPushButton):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         ink = colour("text" if self.isEnabled() else "faint")
-        badge, words = QRectF(14, 7, 22, 22), QRectF(self.rect()).adjusted(46, 0, -14, 0)
+        badge, words = QRectF(14, 4, 22, 22), QRectF(self.rect()).adjusted(46, 0, -14, 0)
         filled = self.isChecked() or self.done
         with smooth_painter(self) as painter:
             painter.setPen(colour("accent") if filled else colour("muted" if self.isEnabled() else "line"))
@@ -82,16 +83,17 @@ class StepList(QFrame):
             return True
         if not scene or self._state.progress.get():
             return False
-        if step == Step.TEETH:
+        if step in (Step.TEETH, Step.CORRECT):
             return bool(case and case.finished)
-        return bool(scene.surfaces) and (
-            scene.document.in_millimetres or step not in (Step.CURVATURE, Step.COMPARE)
-        )
+        return bool(scene.surfaces) and (scene.document.in_millimetres or step not in _NEEDING_SIZE)
 
     def _following(self) -> Step | None:
         current = self._state.step.get()
         later = self._steps[self._steps.index(current) + 1 :] if current in self._steps else ()
-        return next(filter(self._is_open, later), None)
+        return next((step for step in later if self._is_open(step) and not self._is_optional(step)), None)
+
+    def _is_optional(self, step: Step) -> bool:
+        return step in _OPTIONAL or (step == Step.PLATE and self._state.workflow.get() == "mesh")
 
     def _show_steps(self) -> None:
         state, case, current = self._state, self._state.case, self._state.step.get()
@@ -105,11 +107,11 @@ class StepList(QFrame):
                 heading.setChecked(step == current)
                 heading.setEnabled(self._is_open(step))
                 needs_size = state.has_surfaces and not heading.isEnabled() and not state.progress.get()
-                heading.note = "needs the size" if needs_size else "optional" * (step in _OPTIONAL)
+                heading.note = "needs the size" if needs_size else "optional" * self._is_optional(step)
                 heading.update()
         if (
             state.has_surfaces
-            and current in _OPTIONAL
+            and current in _NEEDING_SIZE
             and not self._is_open(current)
             and Step.SIZE in self._steps
         ):

@@ -16,9 +16,14 @@ Post = Callable[[Callable[[], object]], None]
 """Has a function called on the GUI thread."""
 
 
+def without_options(text: str) -> str:
+    """Those of the command line mean nothing here."""
+    return re.sub(r" \(--[\w-]+\)", "", text)
+
+
 def plain_message(error: BaseException) -> str:
     if isinstance(error, ToothStudioError):
-        return re.sub(r" \(--[\w-]+\)", "", str(error))  # Options of the command line mean nothing here.
+        return without_options(str(error))
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Close other programs and try again."
     if isinstance(error, OSError) and error.strerror:
@@ -104,9 +109,12 @@ class Tasks:
             self._drop(self._lanes[name], interrupt=True)
             self._announce(name, "")
 
+    def cancel_all(self) -> None:
+        self.cancel(*self._lanes)
+
     def close(self) -> None:
         """Cancel everything, and wait until no thread or worker process is left."""
-        self.cancel(*self._lanes)
+        self.cancel_all()
         self._closed = True
         for lane in self._lanes.values():
             lane.thread.shutdown()

@@ -27,7 +27,7 @@ COLOURS = {
 }
 # Neighbours in an arch, and teeth that meet in the bite, get unlike colours.
 _TOOTH_COLOURS = ("#ffb300", "#29a8ff", "#ff4f93", "#3fd154", "#a77bff", "#ff7430", "#10d6c4", "#c4d600")
-_ICON_PIXELS = 128
+_ICON_PIXELS = 64
 
 
 def colour(name: str, opacity: float = 1.0) -> QColor:
@@ -44,20 +44,21 @@ def tooth_colour(name: str) -> QColor:
 
 
 def icon(name: str, tint: str = "text") -> QIcon:
-    return QIcon(QPixmap(_render(name, tint)))
+    return QIcon(drawing(name, tint, _ICON_PIXELS))
 
 
-def _render(name: str, tint: str) -> QPixmap:
-    pixmap = QPixmap(_ICON_PIXELS, _ICON_PIXELS)
+def drawing(name: str, tint: str, pixels: int) -> QPixmap:
+    pixmap = QPixmap(2 * pixels, 2 * pixels)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
-        drawing = _drawing(name).replace("currentColor", COLOURS[tint])
-        QSvgRenderer(drawing.encode()).render(painter, QRectF(pixmap.rect()))
+        source = _source(name).replace("currentColor", COLOURS[tint])
+        QSvgRenderer(source.encode()).render(painter, QRectF(pixmap.rect()))
+    pixmap.setDevicePixelRatio(2)
     return pixmap
 
 
 @cache
-def _drawing(name: str) -> str:
+def _source(name: str) -> str:
     return asset_path(f"icons/{name}.svg").read_text(encoding="utf-8")
 
 

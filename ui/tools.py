@@ -1,101 +1,85 @@
-"""What the left mouse button does in the 3D view, step by step."""
+"""What the left mouse button does in the 3D view and on the slices: selecting, and marking points."""
 
-from itertools import combinations, product
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QPainter, QPen
 
-from .state import State, as_point
+from toothstudio.case.record import Point
+
+from .state import as_point
 from .theme import colour
-from .viewport import Tool, Viewport
+from .viewport import Project, Tool, Viewport
 from .widgets import draw_dot, draw_tag
 
-_GRAB_PIXELS = 12
-_THINNEST_BOX = 0.5
 
-
-class StateTool(Tool):
-    def __init__(self, state: State, viewport: Viewport) -> None:
-        self._state, self._viewport = state, viewport
-
-
-class SelectTool(StateTool):
+class SelectTool(Tool):
     def click(self, position: QPointF) -> None:
         if self._state.workflow.get() == "teeth":
             met = self._viewport.pick(position)
             self._state.select(met[0].name if met else None)
 
 
-class LengthTool(StateTool):
+class PointsTool(Tool):
+    """Collects clicks on the surface or on the slices, and hands over each `count` of them."""
+
+    def __init__(
+        self,
+        viewport: Viewport,
+        count: int,
+        then: Callable[[tuple[Point, ...]], object],
+        names: Sequence[str] = (),
+    ) -> None:
+        super().__init__(viewport)
+        self._count, self._then, self._names = count, then, names
+
+    def click(self, position: QPointF) -> None:
+        if met := self._viewport.pick(position):
+            self.press_slice(met[1])
+
+    def press_slice(self, point: np.ndarray) -> bool:
+        points = (*self._state.picked.get(), as_point(point))
+        self._state.picked.set(points if len(points) < self._count else ())
+        if len(points) == self._count:
+            self._then(points)
+        return True
+
+    def paint(self, painter: QPainter, project: Project) -> None:
+        for index, place in enumerate(project(np.reshape(self._state.picked.get(), (-1, 3)))):
+            draw_dot(painter, place)
+            if self._names:
+                draw_tag(painter, place - QPointF(0, 16), self._names[index], colour("text"))
+
+
+class LengthTool(Tool):
     """Each two clicks on the surface mark a length. Lengths are lettered: the mesh may have no size yet."""
 
     def click(self, position: QPointF) -> None:
         if met := self._viewport.pick(position):
             self._state.picked.set((*self._state.picked.get(), as_point(met[1])))
 
-    def paint(self, painter: QPainter) -> None:
+    def paint(self, painter: QPainter, project: Project) -> None:
         points, case = np.array(self._state.picked.get()), self._state.case
         tags = [length_letter(index) for index in range(len(points) // 2)]
         if not len(points) and case and (scale := case.scale):
             points = np.array([(length.start, length.end) for length in scale.lengths]) * scale.mm_per_unit
             tags = [f"{length.mm:g} mm" for length in scale.lengths]
-        ends = self._viewport.project(points.reshape(-1, 3))
+        ends = project(points.reshape(-1, 3))
         for tag, start, end in zip(tags, ends[::2], ends[1::2], strict=False):
-            painter.setPen(QPen(colour("accent"), 2))
-            painter.drawLine(start, end)
-            draw_tag(painter, start * 0.6 + end * 0.4, tag, colour("on_accent"), colour("accent"))
-        for end in ends:
-            draw_dot(painter, end)
+            draw_path(painter, [start, end], tag)
+        if len(ends) % 2:
+            draw_dot(painter, ends[-1])
 
 
 def length_letter(index: int) -> str:
     return chr(ord("A") + index % 26)
 
 
-class BoxTool(StateTool):
-    """A handle on each face of the crop box. Unlike VTK's box, it lets a drag elsewhere turn the view."""
-
-    _held = (0, 0)
-    _last = QPointF()
-
-    def handles(self) -> dict[tuple[int, int], QPointF]:
-        """By side (0 lower, 1 upper) and axis. A face seen head-on cannot be dragged, and has none."""
-        if not self._state.box.get():
-            return {}
-        box, places = np.array(self._state.box.get()), {}
-        for side, axis in product(range(2), range(3)):
-            if np.linalg.norm(self._viewport.axes[:2, axis]) > 0.3:
-                centre = np.where(np.arange(3) == axis, box[side], box.mean(0))
-                places[side, axis] = self._viewport.project(centre[None])[0]
-        return places
-
-    def grab(self, position: QPointF) -> bool:
-        distances = {face: QLineF(place, position).length() for face, place in self.handles().items()}
-        if min(distances.values(), default=np.inf) > _GRAB_PIXELS:
-            return False
-        self._held, self._last = min(distances, key=distances.__getitem__), position
-        return True
-
-    def drag(self, position: QPointF) -> None:
-        if not self._state.box.get():
-            return
-        side, axis = self._held
-        along = self._viewport.axes[:2, axis] * (1, -1) * self._viewport.pixels_per_unit
-        shift, self._last = position - self._last, position
-        box = np.array(self._state.box.get())
-        box[side, axis] += along @ (shift.x(), shift.y()) / (along @ along)
-        if box[1, axis] - box[0, axis] < _THINNEST_BOX:
-            box[side, axis] = box[1 - side, axis] + (2 * side - 1) * _THINNEST_BOX
-        self._state.box.set((as_point(box[0]), as_point(box[1])))
-
-    def paint(self, painter: QPainter) -> None:
-        if not (box := self._state.box.get()):
-            return
-        corners = self._viewport.project(np.array(list(product(*zip(*box, strict=True)))))
-        painter.setPen(QPen(colour("accent", 0.8), 1.2))
-        for a, b in combinations(range(8), 2):
-            if (a ^ b).bit_count() == 1:
-                painter.drawLine(corners[a], corners[b])
-        for place in self.handles().values():
-            draw_dot(painter, place, 7)
+def draw_path(painter: QPainter, places: list[QPointF], tag: str) -> None:
+    painter.setPen(QPen(colour("accent"), 2))
+    painter.drawPolyline(places)
+    for place in places:
+        draw_dot(painter, place)
+    where = places[0] * 0.6 + places[1] * 0.4 if len(places) == 2 else places[1] - QPointF(0, 16)
+    draw_tag(painter, where, tag, colour("on_accent"), colour("accent"))

@@ -1,4 +1,4 @@
-"""An FDI chart, as seen facing the patient. A click selects a tooth."""
+"""A chart of the teeth, as seen facing the patient. A click selects a tooth, and a right click hides it."""
 
 from typing import Literal
 
@@ -6,33 +6,23 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QHelpEvent, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QTransform
 from PySide6.QtWidgets import QToolTip, QWidget
 
+from .notation import jaw_of, long_name
 from .observable import watch
-from .scene import jaw_of, short_name, side_of
 from .state import State
 from .theme import colour
 from .widgets import draw_dot, smooth_painter
 
-Status = Literal["present", "flagged", "missing", "cropped away", "not yet"]
+Status = Literal["present", "flagged", "missing", "cropped away", "hidden", "not yet"]
 
 _ARCHES = (
     [f"1{n}" for n in range(8, 0, -1)] + [f"2{n}" for n in range(1, 9)],
     [f"4{n}" for n in range(8, 0, -1)] + [f"3{n}" for n in range(1, 9)],
 )
-_TYPES = ("central incisor", "lateral incisor", "canine", "first premolar", "second premolar")
-_MOLARS = ("first molar", "second molar", "third molar")
 _PRIMARY_SUCCESSORS = {
     f"{quadrant + 4}{n}": f"{quadrant}{n}" for quadrant in range(1, 5) for n in range(1, 6)
 }
 _ROW, _FOOT = 44, 24
 _PILL = _FOOT - 4
-
-
-def tooth_name(name: str) -> str:
-    if not name.isdigit():
-        return f"Unnumbered tooth {name.rpartition('-')[2]}"
-    quadrant, position = divmod(int(name), 10)
-    types = _TYPES + _MOLARS if quadrant <= 4 else [f"primary {word}" for word in _TYPES[:3] + _MOLARS]
-    return f"{name}, {jaw_of(name)} {side_of(name)} {types[position - 1]}"
 
 
 class ToothChart(QWidget):
@@ -41,12 +31,12 @@ class ToothChart(QWidget):
         self._state = state
         self.setMinimumWidth(400)
         watch(lambda: self.setFixedHeight(2 * (_ROW + self._primary_row) + _FOOT + 8), state.scene)
-        watch(self.update, state.scene, state.selected)
+        watch(self.update, state.scene, state.selected, state.hidden, state.notation)
 
     @property
     def _names(self) -> list[str]:
         scene = self._state.scene.get()
-        return list(scene.teeth) if scene else []
+        return scene.tooth_names if scene else []
 
     @property
     def _primary_row(self) -> int:
@@ -58,11 +48,17 @@ class ToothChart(QWidget):
 
     def status(self, name: str) -> Status:
         scene = self._state.scene.get()
-        if not scene or name not in scene.teeth:
+        if not scene or name not in scene.tooth_names:
             return self._absent
         if name not in scene.surfaces:
             return "cropped away"
-        return "flagged" if scene.teeth[name].get("flags") or not name.isdigit() else "present"
+        if name in self._state.hidden.get():
+            return "hidden"
+        return (
+            "flagged"
+            if (name in scene.teeth and scene.teeth[name].flags) or not name.isdigit()
+            else "present"
+        )
 
     def cells(self) -> dict[str, QRectF]:
         """Permanent teeth in their arches, primary ones by their successors, and others along the foot."""
@@ -107,12 +103,12 @@ class ToothChart(QWidget):
             painter.setBrush(colour(fill))
             painter.drawRoundedRect(cell.adjusted(1, 0, -1, 0), 5, 5)
             painter.setPen(colour("canvas"))
-            painter.drawText(cell, Qt.AlignmentFlag.AlignCenter, short_name(name))
+            painter.drawText(cell, Qt.AlignmentFlag.AlignCenter, self._state.called(name))
             return
         upper, absent = jaw_of(name) == "upper", status == self._absent
         painter.setPen(colour("accent" if selected else "faint" if absent else "text"))
         side = Qt.AlignmentFlag.AlignTop if upper else Qt.AlignmentFlag.AlignBottom
-        painter.drawText(cell, side | Qt.AlignmentFlag.AlignHCenter, name)
+        painter.drawText(cell, side | Qt.AlignmentFlag.AlignHCenter, self._state.called(name))
         bite = cell.bottom() - 2 if upper else cell.top() + 2
         placing = QTransform(min(1, cell.width() / 26), 0, 0, -1 if upper else 1, cell.center().x(), bite)
         painter.setPen(QPen(colour("faint"), 1, Qt.PenStyle.DotLine) if absent else Qt.PenStyle.NoPen)
@@ -137,11 +133,16 @@ class ToothChart(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         name = self._at(event.position())
-        self._state.select(None if name == self._state.selected.get() else name)
+        if event.button() != Qt.MouseButton.RightButton:
+            self._state.select(None if name == self._state.selected.get() else name)
+        elif name in self._names:
+            self._state.hidden.set(self._state.hidden.get() ^ {name})
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (name := self._at(QPointF(event.pos()))):
-            QToolTip.showText(event.globalPos(), f"{tooth_name(name)}: {self.status(name)}", self)
+            QToolTip.showText(
+                event.globalPos(), f"{long_name(name, self._state.notation.get())}: {self.status(name)}", self
+            )
         return super().event(event)
 
 

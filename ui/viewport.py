@@ -20,9 +20,14 @@ from .widgets import column, smooth_painter
 _SETTLE_MS = 180
 _PREVIEW_MS = 700
 
+Project = Callable[[np.ndarray], list[QPointF]]
+
 
 class Tool:
-    """Takes the left mouse button in the 3D view. What it leaves alone turns the view."""
+    """Takes the left mouse button. What it leaves alone turns the 3D view, or moves the slices."""
+
+    def __init__(self, viewport: "Viewport") -> None:
+        self._viewport, self._state = viewport, viewport.state
 
     def grab(self, position: QPointF) -> bool:
         """Whether the drag that starts here is the tool's."""
@@ -31,10 +36,20 @@ class Tool:
     def drag(self, position: QPointF) -> None:
         pass
 
+    def release(self, position: QPointF) -> None:
+        """Ends a drag of the tool's, in either kind of view."""
+
     def click(self, position: QPointF) -> None:
         pass
 
-    def paint(self, painter: QPainter) -> None:
+    def press_slice(self, point: np.ndarray) -> bool:
+        """Whether the drag that starts at this point of a slice is the tool's."""
+        return False
+
+    def drag_slice(self, point: np.ndarray) -> None:
+        pass
+
+    def paint(self, painter: QPainter, project: Project) -> None:
         pass
 
 
@@ -52,12 +67,16 @@ class _Overlay(QWidget):
 
 class Viewport(QWidget):
     resized = Signal()
+    hovered = Signal(QPointF)
+    moved = Signal()
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state = state
-        self.tool = Tool()
-        self.layers: list[Callable[[QPainter], None]] = [lambda painter: self.tool.paint(painter)]
+        self.state = state
+        self._tool = Tool(self)
+        self.layers: list[Callable[[QPainter], None]] = [
+            lambda painter: self.tool.paint(painter, self.project)
+        ]
         self.plotter: Any = QtInteractor(self, auto_update=False, multi_samples=0)
         self.plotter.set_background(COLOURS["raised"])
         self.plotter.enable_parallel_projection()
@@ -67,7 +86,7 @@ class Viewport(QWidget):
         self.plotter.setAcceptDrops(False)
         self.plotter.installEventFilter(self)
         self.setLayout(column(self.plotter))
-        self.setMinimumSize(320, 240)
+        self.setMinimumSize(240, 200)
 
         self.overlay = _Overlay(self.plotter, self.layers)
         self.plotter.setLayout(column(self.overlay))
@@ -83,8 +102,27 @@ class Viewport(QWidget):
         self._batch.timeout.connect(self.redraw)
         self._previewing = False
         watch(self._show_scene, state.scene)
-        watch(self.redraw, state.shading, state.selected, state.only_jaw, state.box)
-        watch(self.overlay.update, state.picked)
+        watch(self.redraw, state.shading, state.selected, state.only_jaw, state.box, state.hidden)
+        watch(self.redraw, state.section, state.extras, state.balls, state.filming)
+        watch(self.overlay.update, state.picked, state.notation)
+
+    @property
+    def tool(self) -> Tool:
+        return self._tool
+
+    @tool.setter
+    def tool(self, tool: Tool) -> None:
+        self._tool, self._tool_drags = tool, False
+        self.state.picked.reset()
+        self.overlay.update()
+
+    def follow(self, leader: "Viewport") -> None:
+        """Share its camera, so that turning either turns both."""
+        self.plotter.renderer.camera = leader.plotter.camera
+        for one, other in ((self, leader), (leader, self)):
+            one.moved.connect(other._draw_lightly)
+        leader.plotter.renderer.AddObserver("EndEvent", lambda *_: self.plotter.update())
+        self.moved.connect(leader.plotter.update)
 
     def shut(self) -> None:
         self._settle.stop()
@@ -98,11 +136,14 @@ class Viewport(QWidget):
 
     def look(self, towards_viewer: tuple[float, ...], up: tuple[float, ...]) -> None:
         """Turn the camera, and fit the visible surfaces in the view, or all those that are expected."""
-        scene, surfaces = self._state.scene.get(), self.actors.visible
+        scene, surfaces = self.state.scene.get(), self.actors.visible
         if not scene or not (surfaces or scene.is_preview):
             return
         self.turned = False
         bounds = scene.bounds if scene.is_preview else joint_bounds(surfaces)
+        if filming := self.state.filming.get():
+            corners = np.concatenate([bounds, filming.cameras.reshape(-1, 3)])
+            bounds = np.stack([corners.min(0), corners.max(0)])
         centre, size = bounds.mean(0), bounds[1] - bounds[0]
         camera: pv.Camera = self.plotter.camera
         camera.SetFocalPoint(*centre)
@@ -126,27 +167,35 @@ class Viewport(QWidget):
         flat = (points - self.plotter.camera.GetFocalPoint()) @ self.axes[:2].T * self.pixels_per_unit
         return [QPointF(self.width() / 2 + x, self.height() / 2 - y) for x, y in flat]
 
-    def pick(self, position: QPointF) -> tuple[Surface, np.ndarray] | None:
-        """The surface under a pixel, and the point on it."""
+    def unproject(self, position: QPointF) -> np.ndarray:
+        """Some point that is drawn at a pixel."""
         offset = np.array([position.x() - self.width() / 2, self.height() / 2 - position.y()])
-        return self.first_met(
-            self.plotter.camera.GetFocalPoint() + offset @ self.axes[:2] / self.pixels_per_unit
-        )
+        return self.plotter.camera.GetFocalPoint() + offset @ self.axes[:2] / self.pixels_per_unit
 
-    def first_met(self, point: np.ndarray) -> tuple[Surface, np.ndarray] | None:
+    def pick(self, position: QPointF, extras: bool = True) -> tuple[Surface, np.ndarray] | None:
+        """The surface under a pixel, and the point on it. Without `extras`, a plate is looked through."""
+        return self.first_met(self.unproject(position), extras)
+
+    def first_met(self, point: np.ndarray, extras: bool = True) -> tuple[Surface, np.ndarray] | None:
         """What the viewer sees when looking at `point`."""
-        if not (surfaces := self.actors.visible):
+        surfaces = [s for s in self.actors.visible if extras or s.name not in self.state.extras.get()]
+        if not surfaces:
             return None
-        bounds = joint_bounds(surfaces)
-        reach = self.axes[2] * np.linalg.norm(bounds - point, axis=1).sum()
-        start, end = point + reach, point - reach
+        reach = self.axes[2] * np.linalg.norm(joint_bounds(surfaces) - point, axis=1).sum()
+        ends = np.array([point + reach, point - reach])
+        if section := self.state.section.get():
+            heights = (ends - section.point) @ section.normal
+            if (heights >= 0).all():
+                return None
+            ends[heights > 0] = ends[0] + (ends[1] - ends[0]) * heights[0] / (heights[0] - heights[1] or 1)
+        start, end = ends
         shares = [surface.crossing(start, end) for surface in surfaces]
         nearest = int(np.argmin(shares))
         return (surfaces[nearest], start + shares[nearest] * (end - start)) if shares[nearest] <= 1 else None
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Wheel:
-            self._draw_lightly()
+            self._move()
         elif event.type() == QEvent.Type.Resize:
             self.resized.emit()
         elif isinstance(event, QMouseEvent):
@@ -160,6 +209,7 @@ class Viewport(QWidget):
             self._pressed_at, self._moved = position, False
             self._tool_drags = left and self.tool.grab(position)
         elif self._pressed_at is None:
+            self.hovered.emit(position)
             return False
         elif event.type() == QEvent.Type.MouseMove:
             self._moved |= (
@@ -167,24 +217,35 @@ class Viewport(QWidget):
             ).manhattanLength() > QApplication.startDragDistance() / 2
             if not self._moved:
                 return True
-            self._draw_lightly()
             if self._tool_drags:
+                self._use_light(True)
                 self.tool.drag(position)
+                self.overlay.update()
+            else:
+                self._move()
         else:
             self._pressed_at = None
             if self._moved or self.actors.light != self._previewing:
                 self._settle.start()
-            if left and not self._moved and not self._tool_drags:
+            if self._tool_drags:
+                self.tool.release(position)
+                self.overlay.update()
+                return True
+            if left and not self._moved:
                 self.tool.click(position)
         return self._tool_drags
 
     def _show_scene(self) -> None:
         """Software OpenGL takes its time from the job, so teeth that come together share a picture."""
-        growing, self._previewing = self._previewing, self._state.previewing
+        growing, self._previewing = self._previewing, self.state.previewing
         if not (growing and self._previewing):
             self._draw_at_rest()
         elif not self._batch.isActive():
             self._batch.start()
+
+    def _move(self) -> None:
+        self._draw_lightly()
+        self.moved.emit()
 
     def _draw_lightly(self) -> None:
         self.turned = True

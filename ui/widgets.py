@@ -1,6 +1,7 @@
 """Short ways to make the widgets that every panel uses."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
@@ -10,6 +11,7 @@ from PySide6.QtWidgets import (
     QButtonGroup,
     QComboBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -101,10 +103,10 @@ def centred(widget: QWidget, width: int) -> QScrollArea:
     return area
 
 
-def field(name: str, widget: QWidget) -> QBoxLayout:
+def field(name: str, widget: QWidget, name_width: int = 62) -> QBoxLayout:
     """An input with its name beside it."""
     caption = label(name, "hint", wrap=False)
-    caption.setMinimumWidth(62)
+    caption.setMinimumWidth(name_width)
     widget.setAccessibleName(name)
     layout = row(caption, widget)
     layout.setStretch(1, 1)
@@ -140,6 +142,12 @@ class Dropdown(QComboBox, Generic[T]):
         self.setCurrentIndex(self._values.index(value))
 
 
+def brush_sizes(radius_mm: float) -> Dropdown[float]:
+    sizes = Dropdown({radius: f"{2 * radius:g} mm wide" for radius in (0.5, 1.0, 2.0, 4.0)})
+    sizes.choose(radius_mm)
+    return sizes
+
+
 class Choice(QWidget, Generic[T]):
     """Radio buttons, of which none is chosen at first."""
 
@@ -163,6 +171,51 @@ class Choice(QWidget, Generic[T]):
         for option, radio in self.buttons.items():
             radio.setChecked(option == value)
         self._group.setExclusive(True)
+
+
+class Toggles(QWidget, Generic[T]):
+    """Buttons of which at most one is down. A second click lets it up again."""
+
+    changed = Signal()
+
+    def __init__(self, options: Mapping[T, str], columns: int = 0, role: str = "") -> None:
+        super().__init__()
+        self.chosen: T | None = None
+        self.buttons = {
+            value: button(text, partial(self._toggle, value), role) for value, text in options.items()
+        }
+        self.grid = grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(4)
+        for index, widget in enumerate(self.buttons.values()):
+            widget.setCheckable(True)
+            grid.addWidget(widget, *divmod(index, columns or len(options)))
+
+    def choose(self, value: T | None) -> None:
+        for option, widget in self.buttons.items():
+            widget.setChecked(option == value)
+        if value != self.chosen:
+            self.chosen = value
+            self.changed.emit()
+
+    def _toggle(self, value: T) -> None:
+        self.choose(None if value == self.chosen else value)
+
+
+class Fold(QWidget):
+    """Settings that most users never need."""
+
+    def __init__(self, title: str, *items: Item) -> None:
+        super().__init__()
+        self._title, self._body = title, frame(column(*items, spacing=6))
+        self.toggle = button("", self._show, "link")
+        self.toggle.setCheckable(True)
+        self.setLayout(column(row(self.toggle, STRETCH), self._body, spacing=4))
+        self._show()
+
+    def _show(self) -> None:
+        self.toggle.setText(f"{'▾' if self.toggle.isChecked() else '▸'} {self._title}")
+        self._body.setVisible(self.toggle.isChecked())
 
 
 def smooth_painter(widget: QWidget) -> QPainter:

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from toothstudio.case.record import Kind
 
-from .dialogs import choose_file, choose_folder
+from .dialogs import choose_file, choose_folder, choose_new_file
 from .header import Header, NoticeBar
 from .observable import watch
 from .preferences import Preferences
@@ -27,6 +27,7 @@ from .widgets import column, frame
 if TYPE_CHECKING:
     from toothstudio.io.meshes import Unit
 
+    from .record_page import RecordPage
     from .workspace import Workspace
 
 _BROWSE_TITLES = {
@@ -51,7 +52,8 @@ class MainWindow(QMainWindow):
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self.tasks = Tasks(self.state, self._posted.emit)
         self.workspace: Workspace | None = None
-        self.header = Header(self.state, self._undo, self._close_document)
+        self.record_page: RecordPage | None = None
+        self.header = Header(self.state, self._undo, self._redo, self._close_document)
         self.notices = NoticeBar(self.state)
         self.start_page = StartPage(self)
         self._pages = QStackedWidget()
@@ -64,6 +66,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.setFocus()
         self.resize(1366, 768)
+        self.state.notation.set(preferences.notation)
         watch(self._show_page, self.state.workflow)
         watch(self._show_case, self.state.scene)
         self.tasks.run("libraries", "", _load_libraries, lambda _: None)
@@ -96,6 +99,41 @@ class MainWindow(QMainWindow):
             lambda workspace: workspace.session.open_demo(kind, self.preferences.demo_folder(kind))
         )
 
+    def record(self) -> None:
+        def show(_: Workspace) -> None:
+            from .record_page import RecordPage
+
+            if not self.record_page:
+                self.record_page = RecordPage(self.state, self.tasks, self.preferences, self._recorded)
+                self._pages.addWidget(self.record_page)
+            self._pages.setCurrentWidget(self.record_page)
+            self.setAcceptDrops(False)
+            self.record_page.begin()
+
+        self._when_ready(show)
+
+    def save_marker_sheet(self) -> None:
+        def write(path: Path) -> None:
+            from toothstudio.jobs.scale import write_marker_sheet
+
+            done = Notice(f"Print {path} at actual size, and check its rulers.", "good")
+            self.tasks.run(
+                "marker", "Drawing", lambda _: write_marker_sheet(path), lambda _: self.state.notice.set(done)
+            )
+
+        self._when_ready(
+            lambda _: choose_new_file(
+                self, "Save the marker sheet", write, self.preferences.home / "size-marker.pdf"
+            )
+        )
+
+    def _recorded(self, clip: Path | None, news: str) -> None:
+        self.setAcceptDrops(True)
+        self._show_page()
+        self.state.notice.reset()
+        if clip and self.workspace:
+            self.workspace.session.open_recording(clip, news)
+
     def _when_ready(self, action: Callable[[Workspace], object]) -> None:
         def build(_: None) -> None:
             from .session import Session
@@ -116,6 +154,11 @@ class MainWindow(QMainWindow):
     def _undo(self) -> None:
         self._when_ready(
             lambda workspace: workspace.session.edit("Undoing", lambda document: document.undone())
+        )
+
+    def _redo(self) -> None:
+        self._when_ready(
+            lambda workspace: workspace.session.edit("Redoing", lambda document: document.redone())
         )
 
     def _close_document(self) -> None:
@@ -155,5 +198,6 @@ class MainWindow(QMainWindow):
         self.hide()
         self.tasks.close()
         if self.workspace:
-            self.workspace.model.viewport.shut()
+            self.workspace.session.worker.close()
+            self.workspace.model.shut()
         super().closeEvent(event)

@@ -12,7 +12,7 @@ import filelock
 import msgspec
 
 from toothstudio.case.atomic import remove, replacing
-from toothstudio.case.record import FORMAT, AnyEdit, CaseRecord, ConfirmOrientation, Edit, Kind, Scale
+from toothstudio.case.record import FORMAT, AnyEdit, CaseRecord, ConfirmOrientation, Edit, Kind, Scale, digest
 from toothstudio.errors import CaseError
 
 RECORD_FILE = "case.json"
@@ -20,9 +20,10 @@ LOCK_FILE = ".lock"
 SCAN_FILE = "scan.nii.gz"
 LABELS_FILE = "labels.nii.gz"
 STAGES_FOLDER = "stages"
+EDITS_FOLDER = "edits"
 
 # The stage whose output fixes the coordinates that edits refer to.
-_BASIS_STAGE = {"teeth": "scan", "palate": "surface"}
+_BASIS_STAGE = {"teeth": "scan", "palate": "dense"}
 # What file managers leave in a folder that the user sees as empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", LOCK_FILE, f".draft-{RECORD_FILE}"}
 
@@ -58,6 +59,10 @@ class Case:
     def stale_edits(self) -> list[AnyEdit]:
         """Edits made on a mesh that has since been reconstructed in other coordinates. They do not apply."""
         return [edit for edit in self.record.edits if edit.basis != self.basis]
+
+    @property
+    def redoable(self) -> list[AnyEdit]:
+        return self.record.undone if self.record.undone_from == digest(self.record.edits) else []
 
     @property
     def scale(self) -> Scale | None:

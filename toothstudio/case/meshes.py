@@ -1,18 +1,22 @@
 """A case's current meshes: the surface stage's output with the edits applied."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from types import UnionType
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from toothstudio.case.atomic import remove, replacing
-from toothstudio.case.folder import Case
-from toothstudio.case.record import Crop
-from toothstudio.geometry.cropping import crop_to_box
+from toothstudio.case.crops import cropped, resized
+from toothstudio.case.folder import EDITS_FOLDER, LABELS_FILE, SCAN_FILE, Case
+from toothstudio.case.record import Crop, Renumber, Reshape, Scale, digest
+from toothstudio.case.teeth import corrected_file, current_teeth, tooth_files
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.volume import Volume
+from toothstudio.geometry.voxelise import voxelised
 from toothstudio.io.meshes import read_own_mesh, write_mesh
+from toothstudio.io.volumes import nifti_grid, write_nifti
 
 
 def mm_per_unit(case: Case) -> float:
@@ -24,9 +28,10 @@ def original_meshes(case: Case) -> dict[str, Mesh]:
     """Each mesh before any crop, in the current coordinates, by name: "11", "unnumbered-1" or "palate"."""
     if not case.finished:
         return {}
-    scaling = np.diag([*[mm_per_unit(case)] * 3, 1.0])
-    paths = sorted(case.stage_folder("surface").glob("[!.]*.ply"))
-    return {path.stem: read_own_mesh(path).transformed(scaling) for path in paths}
+    if case.kind == "teeth":
+        return {name: read_own_mesh(path) for name, path in tooth_files(case).items()}
+    palate = read_own_mesh(case.stage_folder("surface") / "palate.ply")
+    return {"palate": palate.transformed(np.diag([*[mm_per_unit(case)] * 3, 1.0]))}
 
 
 def current_meshes(case: Case, prepare: Callable[[Mesh], Mesh] | None = None) -> dict[str, Mesh]:
@@ -35,10 +40,14 @@ def current_meshes(case: Case, prepare: Callable[[Mesh], Mesh] | None = None) ->
     `prepare` sees each mesh before it is cropped, since curvature is wrong along a cut.
     """
     meshes = {name: prepare(mesh) if prepare else mesh for name, mesh in original_meshes(case).items()}
+    return with_crops(case, meshes)
+
+
+def with_crops(case: Case, meshes: dict[str, Mesh]) -> dict[str, Mesh]:
     for crop in case.edits(Crop):
-        box = np.array([crop.lower, crop.upper]) * mm_per_unit(case)
-        cropped = {name: crop_to_box(mesh, box, cap=case.kind == "teeth") for name, mesh in meshes.items()}
-        meshes = {name: mesh for name, mesh in cropped.items() if len(mesh.faces)}
+        meshes = cropped(
+            meshes, replace(crop, region=resized(crop.region, mm_per_unit(case))), current_teeth(case)
+        )
     return meshes
 
 
@@ -49,25 +58,45 @@ def mesh_path(case: Case, name: str) -> Path:
     return case.folder / ("palate.ply" if case.in_millimetres else "palate-unscaled.ply")
 
 
+def shape_digest(case: Case) -> str:
+    """Changes whenever the current meshes do."""
+    return _digest(case, Crop | Scale | Renumber | Reshape)
+
+
 def is_published(case: Case) -> bool:
-    return case.record.published == _state(case)
+    return case.record.published == shape_digest(case)
 
 
 def withdraw(case: Case) -> None:
-    """Save the record and take away the current meshes, so that none is left that disagrees with it."""
+    """Save the record and take away what was made from it, so that nothing is left that disagrees."""
     case.record.published = ""
+    if case.record.labelled != _digest(case, Renumber | Reshape):
+        case.record.labelled = ""
     case.save()
-    for name in ("teeth", "palate.ply", "palate-unscaled.ply"):
+    for name in ("teeth", "palate.ply", "palate-unscaled.ply", *[LABELS_FILE] * (not case.record.labelled)):
         remove(case.folder / name)
 
 
 def publish(case: Case) -> None:
-    """Save the record, and bring the mesh files in line with it."""
-    if is_published(case):
-        case.save()
-        return
-    meshes = current_meshes(case)
-    withdraw(case)
+    """Save the record, and bring the meshes and the label volume in line with it."""
+    if not is_published(case):
+        whole = original_meshes(case)
+        meshes = with_crops(case, whole)
+        withdraw(case)
+        _write_meshes(case, meshes)
+        if case.kind == "teeth" and case.finished and not case.record.labelled:
+            _write_labels(case, whole)
+            case.record.labelled = _digest(case, Renumber | Reshape)
+        case.record.published = shape_digest(case)
+    case.save()
+    corrections = [edit for edit in (*case.record.edits, *case.redoable) if isinstance(edit, Reshape)]
+    wanted = {corrected_file(case, tooth) for edit in corrections for tooth in edit.added}
+    if not (case.folder / EDITS_FOLDER).is_symlink():
+        for path in set((case.folder / EDITS_FOLDER).glob("*.ply")) - wanted:
+            remove(path)
+
+
+def _write_meshes(case: Case, meshes: dict[str, Mesh]) -> None:
     if case.kind == "palate":
         for name, mesh in meshes.items():
             with replacing(mesh_path(case, name)) as draft:
@@ -77,10 +106,18 @@ def publish(case: Case) -> None:
             draft.mkdir()
             for name, mesh in meshes.items():
                 write_mesh(mesh, draft / mesh_path(case, name).name)
-    case.record.published = _state(case)
-    case.save()
 
 
-def _state(case: Case) -> str:
+def _write_labels(case: Case, meshes: dict[str, Mesh]) -> None:
+    grid = nifti_grid(case.folder / SCAN_FILE)
+    labels = np.zeros(grid.shape, np.uint8, order="F")
+    for name, tooth in current_teeth(case).items():
+        box, part = grid.part_covering(meshes[name].vertices)
+        labels[box][voxelised(meshes[name], part)] = tooth.label
+    with replacing(case.folder / LABELS_FILE) as draft:
+        write_nifti(Volume(labels, grid.affine), draft)
+
+
+def _digest(case: Case, kinds: UnionType) -> str:
     keys = [stage.key for stage in case.record.stages.values()]
-    return hashlib.sha256(msgspec.json.encode([keys, case.record.edits])).hexdigest()[:16]
+    return digest([keys, [edit for edit in case.record.edits if isinstance(edit, kinds)]])

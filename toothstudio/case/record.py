@@ -1,27 +1,123 @@
 """What `case.json` holds."""
 
+import hashlib
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct, json
 
 FORMAT = 1
 
 Kind = Literal["teeth", "palate"]
 Point = tuple[float, float, float]
+Finish = Literal["open", "cap", "base"]
+
+
+class _Region(Struct, frozen=True, tag_field="region"):
+    """What a crop keeps."""
+
+
+class Box(_Region, frozen=True, tag="box"):
+    lower: Point
+    upper: Point
+
+
+class Plane(_Region, frozen=True, tag="plane"):
+    """Keeps the side that `normal` points away from."""
+
+    point: Point
+    normal: Point
+
+
+class Lasso(_Region, frozen=True, tag="lasso"):
+    """An outline as seen along `direction`. Keeps what lies inside it, or else what lies outside."""
+
+    corners: tuple[Point, ...]
+    direction: Point
+    inside: bool = True
+
+
+class Brush(_Region, frozen=True, tag="brush"):
+    """Keeps what lies outside these balls, each given as x, y, z and radius."""
+
+    balls: tuple[tuple[float, float, float, float], ...]
+
+
+class Crowns(_Region, frozen=True, tag="crowns"):
+    """Keeps each tooth's crown."""
+
+
+class Ridges(_Region, frozen=True, tag="ridges"):
+    """Keeps a palate's gum ridges."""
+
+
+Region = Box | Plane | Lasso | Brush | Crowns | Ridges
 
 
 class Edit(Struct, frozen=True, kw_only=True, tag_field="edit"):
     """A user's change. Its coordinates are those of the stage output whose key is `basis`."""
 
+    title: ClassVar[str]
     basis: str
 
 
 class Crop(Edit, frozen=True, tag="crop"):
-    """Keeps what lies inside a box."""
+    title: ClassVar[str] = "crop"
+    region: Region
+    finish: Finish
 
-    lower: Point
-    upper: Point
+
+class Measure(Edit, frozen=True, tag="measure"):
+    """The distance between two points, or the angle at the second of three."""
+
+    title: ClassVar[str] = "measurement"
+    points: tuple[Point, ...]
+
+
+class Erase(Edit, frozen=True, tag="erase-measures"):
+    """Takes away the measurements made so far."""
+
+    title: ClassVar[str] = "clearing"
+
+
+class PlateDesign(Edit, frozen=True, tag="plate"):
+    """The fields of a plate's `Design`, whose points are on the palate at this size."""
+
+    title: ClassVar[str] = "plate change"
+    design: dict[str, Any]
+    mm_per_unit: Annotated[float, Meta(gt=0)]
+
+
+class Tooth(Struct, frozen=True):
+    """What is known of one tooth. `label` is its FDI number, or from 101 up if it has none."""
+
+    label: Annotated[int, Meta(ge=11, le=255)]
+    centre: Point
+    axis: Point
+    """A unit vector from the root towards the bite."""
+    crown_mm: float
+    """The textbook height of such a tooth's crown."""
+    volume_mm3: float
+    number_confidence: float
+    flags: tuple[str, ...]
+    file: Annotated[str, Meta(pattern="^[0-9a-f]*$")] = ""
+    """For a corrected tooth, the name of its mesh among the case's edits."""
+
+
+class Renumber(Edit, frozen=True, tag="renumber"):
+    """A tooth is known by its centre, which outlasts its number and a new run."""
+
+    title: ClassVar[str] = "number"
+    tooth: Point
+    number: Annotated[int, Meta(ge=11, le=85)] | None
+
+
+class Reshape(Edit, frozen=True, tag="reshape"):
+    """Puts other teeth, or none, in the place of those with these centres."""
+
+    title: ClassVar[str] = "correction"
+    removed: tuple[Point, ...]
+    added: tuple[Tooth, ...]
 
 
 class Length(Struct, frozen=True):
@@ -35,6 +131,7 @@ class Length(Struct, frozen=True):
 class Scale(Edit, frozen=True, tag="scale"):
     """Gives a palate its size. `uncertainty` is relative: 0.02 is 2 %."""
 
+    title: ClassVar[str] = "size"
     mm_per_unit: float
     uncertainty: float
     method: Literal["lengths", "scan", "marker"]
@@ -44,8 +141,10 @@ class Scale(Edit, frozen=True, tag="scale"):
 class ConfirmOrientation(Edit, frozen=True, tag="confirm-orientation"):
     """The user has checked left and right in a scan whose file did not state them."""
 
+    title: ClassVar[str] = "confirmation"
 
-AnyEdit = Crop | Scale | ConfirmOrientation
+
+AnyEdit = Crop | Scale | ConfirmOrientation | Measure | Erase | Renumber | Reshape | PlateDesign
 
 
 class StageRecord(Struct, frozen=True):
@@ -64,7 +163,17 @@ class CaseRecord(Struct):
     salt: str
     stages: dict[str, StageRecord] = {}
     edits: list[AnyEdit] = []
+    undone: list[AnyEdit] = []
+    """Edits that were taken back, the latest last. They can be redone until another is made."""
+    undone_from: str = ""
+    """Digest of the edits that they would follow."""
+    labelled: str = ""
+    """Digest of the teeth that the label volume was made from."""
     published: str = ""
     """Digest of the stages and edits that the current meshes were made from."""
     captured: date | None = None
     """The day on which a palate was filmed, if its video says."""
+
+
+def digest(values: object) -> str:
+    return hashlib.sha256(json.encode(values, order="sorted")).hexdigest()[:16]

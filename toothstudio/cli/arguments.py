@@ -108,6 +108,9 @@ def _teeth(parser: argparse.ArgumentParser) -> None:
     )
     _scan_options(parser)
     parser.add_argument("--labels", type=Path, metavar="FILE", help="take the teeth from this label volume")
+    parser.add_argument(
+        "--crop", nargs=2, type=_numbers("X,Y,Z"), metavar="X,Y,Z", help="search only this box, in LPS mm"
+    )
     detail = parser.add_mutually_exclusive_group()
     detail.add_argument(
         "--resolution", type=float, default=0.1, metavar="MM", help="of surfaces (default: 0.1)"
@@ -133,6 +136,14 @@ def _palate(parser: argparse.ArgumentParser) -> None:
     )
     marks.add_argument(
         "--outline", nargs="+", help="corners round the palate there; needs no download", **pixel
+    )
+    parser.add_argument(
+        "--correct",
+        action="append",
+        type=_numbers("FRAME,X,Y,ON"),
+        default=[],
+        metavar="FRAME,X,Y,ON",
+        help="a pixel of any frame that is palate (1) or is not (0)",
     )
     parser.add_argument("--no-prior", action="store_true", help="the surface is not an infant's palate")
     parser.add_argument("--sam-folder", type=Path, metavar="DIR", help="SAM 2.1's weights, for use offline")
@@ -173,6 +184,13 @@ def _compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
 
 
+def _measure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("case", type=Path, metavar="CASE")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="TABLE.csv")
+    parser.add_argument("--since", type=Path, metavar="EARLIER_CASE", help="add each tooth's movement")
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
+
+
 def _export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("case", type=Path, metavar="CASE")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
@@ -180,6 +198,9 @@ def _export(parser: argparse.ArgumentParser) -> None:
         "--format", type=str.lower, choices=("stl", "ply", "obj", "3mf", "glb"), default="stl"
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these teeth alone, such as 11 21")
+    parser.add_argument("--by-jaw", action="store_true", help="one file for each jaw, not for each tooth")
+    parser.add_argument("--decimate", type=float, metavar="MM", help="fewer triangles, within this distance")
+    parser.add_argument("--labels", action="store_true", help="also the label volume, as NIfTI")
     parser.add_argument(
         "--crop", nargs=2, type=_numbers("X,Y,Z"), metavar="X,Y,Z", help="a box's opposite corners"
     )
@@ -204,5 +225,6 @@ _COMMANDS: list[tuple[str, str, Callable[[argparse.ArgumentParser], None]]] = [
     ("scale", "set a palate's size", _scale),
     ("plate", "make a printable presurgical plate", partial(plate.describe, numbers=_numbers, units=_UNITS)),
     ("compare", "measure a mesh against a reference", _compare),
+    ("measure", "save the sizes of teeth, and their movement, as a table", _measure),
     ("export", "save a case's meshes", _export),
 ]

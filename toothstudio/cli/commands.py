@@ -12,6 +12,7 @@ from toothstudio import api
 from toothstudio.case.folder import is_case
 from toothstudio.cli import plate
 from toothstudio.cli.output import describe_case, describe_comparison, progress_bar
+from toothstudio.jobs.export import check_exportable
 
 
 def _run(job: Callable[..., api.Case], *arguments: Any, **options: Any) -> int:
@@ -57,6 +58,7 @@ def _teeth(options: Namespace) -> int:
             labels=options.labels,
             resolution_mm=options.resolution,
             grid=options.grid,
+            box=options.crop and api.Box(*options.crop),
             label=label,
         )
 
@@ -90,6 +92,7 @@ def _palate(options: Namespace) -> int:
         cleft=options.cleft,
         clicks=options.click,
         outline=options.outline,
+        corrections=options.correct,
         prior=not options.no_prior,
         sam_folder=options.sam_folder,
         loftr_weights=options.loftr_weights,
@@ -125,6 +128,15 @@ def _compare(options: Namespace) -> int:
     return 0
 
 
+def _measure(options: Namespace) -> int:
+    case = api.open_case(options.case)
+    check_exportable(case, unscaled=False)
+    movement = api.tooth_movement(options.since, options.case) if options.since else None
+    sizes, measured = api.tooth_sizes(case), api.measurements(case)
+    print(api.write_measurements(options.output, sizes, measured, movement, overwrite=options.overwrite))
+    return 0
+
+
 def _export(options: Namespace) -> int:
     if options.confirm_orientation:
         api.confirm_orientation(options.case)
@@ -133,12 +145,17 @@ def _export(options: Namespace) -> int:
         options.output,
         format=options.format,
         names=options.only,
+        by_jaw=options.by_jaw,
+        decimate_mm=options.decimate,
+        labels=options.labels,
         unscaled=options.unscaled,
         overwrite=options.overwrite,
         crop=options.crop,
         curvature=options.curvature,
     )
     print(*paths, sep="\n")
+    if options.decimate:
+        print(f"Decimation moved no surface by more than {paths.error_mm:.3f} mm.", file=sys.stderr)
     return 0
 
 
@@ -152,5 +169,6 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "scale": _scale,
     "plate": plate.run,
     "compare": _compare,
+    "measure": _measure,
     "export": _export,
 }

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import mesh_path
+from toothstudio.case.teeth import current_teeth, lost_corrections
 from toothstudio.jobs.compare import Comparison
 from toothstudio.jobs.scale import describe_size
 from toothstudio.progress import OnProgress, Progress
@@ -37,6 +38,8 @@ def describe_case(case: Case) -> str:
         lines.append("The file did not say which side is left. Check that in the window before you export.")
     if case.stale_edits:
         lines.append("Earlier crops and sizes no longer apply, because the mesh was made again.")
+    if lost_corrections(case):
+        lines.append("Some of your corrections no longer apply, because their teeth were not found again.")
     return "\n".join(lines)
 
 
@@ -45,13 +48,13 @@ def _teeth(case: Case) -> list[str]:
         scan = case.findings("scan")
         shape, voxel = (" x ".join(f"{value:g}" for value in scan[key]) for key in ("shape", "voxel_mm"))
         return [f"Imported {shape} voxels of {voxel} mm into {case.folder}."]
-    teeth = case.findings("surface")["teeth"]
+    teeth = current_teeth(case)
     if not teeth:
         return ["No teeth found. Check that the scan shows the jaws."]
     count = "1 tooth" if len(teeth) == 1 else f"{len(teeth)} teeth"
     return [
         f"{count} in {case.folder / 'teeth'}: {' '.join(teeth)}",
-        *(f"  Check {name}: {'; '.join(tooth['flags'])}" for name, tooth in teeth.items() if tooth["flags"]),
+        *(f"  Check {name}: {'; '.join(tooth.flags)}" for name, tooth in teeth.items() if tooth.flags),
     ]
 
 

@@ -57,7 +57,7 @@ class Aligner:
                     @ poses
                 )
             scores = weights.mean(1)
-        pose = self._polished(poses[scores.argmax()], points, normals, bool(scales))
+        pose = polished(self._whole, poses[scores.argmax()], points, normals, bool(scales))
         pose[:3, 3] -= pose[:3, :3] @ centre
         return Fit(pose, float(scores.max()))
 
@@ -86,24 +86,23 @@ class Aligner:
         agreement = np.clip(2 * dot(normals @ poses[:, :3, :3].mT, theirs) / scale - 0.6, 0, 1)
         return moved, nearest, agreement / (1 + (gaps / tolerances) ** 2)
 
-    def _polished(
-        self, pose: np.ndarray, points: np.ndarray, normals: np.ndarray, scaling: bool
-    ) -> np.ndarray:
-        """The pose refined against the triangles themselves. A local defect does not tilt it."""
-        for _ in range(15):
-            moved = transform_points(pose, points)
-            found = self._whole.closest(moved)
-            facing = ~found.beyond_border & (dot(normals @ pose[:3, :3].T, found.normals) > 0)
-            if not facing.any():
-                break
-            spread = 10 * np.quantile(np.abs(found.signed[facing]), 0.25) + 1e-6
-            weights = facing / (1 + (found.signed / spread) ** 2) ** 2
-            pose = (
-                _steps(moved[None], found.points[None], found.normals[None], weights[None], scaling)[0] @ pose
-            )
-            if np.abs(transform_points(pose, points) - moved).max() < 1e-4 + spread / 200:
-                break
-        return pose
+
+def polished(
+    whole: Surface, pose: np.ndarray, points: np.ndarray, normals: np.ndarray, scaling: bool = False
+) -> np.ndarray:
+    """A nearly right pose, refined against the triangles themselves. A local defect does not tilt it."""
+    for _ in range(15):
+        moved = transform_points(pose, points)
+        found = whole.closest(moved)
+        facing = ~found.beyond_border & (dot(normals @ pose[:3, :3].T, found.normals) > 0)
+        if not facing.any():
+            break
+        spread = 10 * np.quantile(np.abs(found.signed[facing]), 0.25) + 1e-6
+        weights = facing / (1 + (found.signed / spread) ** 2) ** 2
+        pose = _steps(moved[None], found.points[None], found.normals[None], weights[None], scaling)[0] @ pose
+        if np.abs(transform_points(pose, points) - moved).max() < 1e-4 + spread / 200:
+            break
+    return pose
 
 
 def rms_radius(points: np.ndarray) -> float:

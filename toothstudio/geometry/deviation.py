@@ -7,7 +7,7 @@ import numpy as np
 from toothstudio.geometry.surface import Surface
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Deviation:
     """Distances from one surface to another, weighted by area. NaN if nothing overlaps."""
 
@@ -19,6 +19,8 @@ class Deviation:
     """Positive if the surface lies outside the other on the whole."""
     overlap: float
     """The share of the surface that was measured, 0 to 1."""
+    samples_mm: np.ndarray
+    """Signed distances at points that each stand for the same area, as a histogram needs."""
 
 
 def signed_distances(points: np.ndarray, own: Surface, other: Surface) -> np.ndarray:
@@ -41,7 +43,7 @@ def deviation(own: Surface, other: Surface, samples: int = 20_000) -> Deviation:
     signed = signed_distances(own.sample(samples)[0], own, other)
     signed = signed[np.isfinite(signed)]
     if not len(signed):
-        return Deviation(np.nan, np.nan, np.nan, np.nan, np.nan, overlap=0.0)
+        return Deviation(np.nan, np.nan, np.nan, np.nan, np.nan, overlap=0.0, samples_mm=signed)
     distances = np.abs(signed)
     return Deviation(
         mean_mm=float(distances.mean()),
@@ -50,4 +52,5 @@ def deviation(own: Surface, other: Surface, samples: int = 20_000) -> Deviation:
         max_mm=float(distances.max()),
         signed_mean_mm=float(signed.mean()),
         overlap=len(signed) / samples,
+        samples_mm=signed,
     )

@@ -20,6 +20,14 @@ def unit_vectors(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.sqrt(dot(vectors, vectors))[..., None] + 1e-30)
 
 
+def with_attributes_of(mesh: Mesh, source: Mesh) -> Mesh:
+    """Each vertex takes those of the nearest vertex of a like surface."""
+    if not source.attributes:
+        return mesh
+    nearest = KDTree(source.vertices).query(mesh.vertices)[1]
+    return mesh.with_attributes(**{name: values[nearest] for name, values in source.attributes.items()})
+
+
 @dataclass(frozen=True, eq=False)
 class Closest:
     """For each point asked about, the nearest place on a surface."""

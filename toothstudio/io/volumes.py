@@ -10,7 +10,7 @@ import numpy as np
 from isal import igzip
 
 from toothstudio.errors import InputError
-from toothstudio.geometry.volume import Volume
+from toothstudio.geometry.volume import Grid, Volume
 from toothstudio.io.archives import Entry, file_entry, reading
 from toothstudio.io.grey_values import rescale
 from toothstudio.io.stored_volume import (
@@ -36,6 +36,13 @@ def read_nifti(path: str | PathLike[str]) -> Volume:
     with reading(entry.path):
         stored = describe_nifti(entry)
         return Volume(stored.read(ignore).T, stored.affine)
+
+
+def nifti_grid(path: Path) -> Grid:
+    """From the header alone."""
+    with reading(path):
+        stored = describe_nifti(file_entry(path))
+    return Grid(tuple(stored.shape), stored.affine)
 
 
 def write_nifti(volume: Volume, path: str | PathLike[str]) -> None:

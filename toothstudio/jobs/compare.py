@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from toothstudio.errors import InputError
-from toothstudio.geometry.alignment import Aligner, rms_radius
+from toothstudio.geometry.alignment import Aligner, polished, rms_radius
 from toothstudio.geometry.colouring import ERROR_LIMIT_MM, value_colours
 from toothstudio.geometry.deviation import Deviation, deviation, signed_distances
-from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import inside_out
 from toothstudio.geometry.repair import SHEET_OPENING
 from toothstudio.geometry.surface import Surface, dot
@@ -22,6 +22,7 @@ from toothstudio.jobs.export import write_meshes
 MeshSource = str | PathLike[str] | Mesh
 
 _LEAST_OVERLAP = 0.3
+_LEAST_REGION_MM2 = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +41,32 @@ class Comparison(Deviation):
         """The figures as JSON values, with None for any that could not be measured."""
 
         def figures(side: Deviation) -> dict[str, float | None]:
-            values = {field.name: getattr(side, field.name) for field in fields(Deviation)}
+            values = {
+                field.name: getattr(side, field.name) for field in fields(Deviation) if field.type is float
+            }
             return {name: None if np.isnan(value) else round(value, 5) for name, value in values.items()}
 
         return {**figures(self), "reverse": figures(self.reverse), "transform": self.transform.tolist()}
 
 
 def compare_meshes(
-    mesh: MeshSource, reference: MeshSource, *, align: bool = True, unit: Unit | None = None
+    mesh: MeshSource,
+    reference: MeshSource,
+    *,
+    align: bool = True,
+    align_on: Mesh | None = None,
+    unit: Unit | None = None,
 ) -> Comparison:
     """Lay a mesh on a reference from any pose, unless `align` is off, and measure between the surfaces.
 
+    `align_on` is the surface that decides the pose, such as a part of `mesh` that has not changed.
     `unit` is that of whichever file cannot be in millimetres, or of both if both could be.
     """
     given, reference = read_measurable([mesh, reference], unit)
     own, other = Surface(given), Surface(reference)
-    transform = _rigid_fit(own, other) if align else np.eye(4)
+    transform = np.eye(4)
+    if align:
+        transform = _rigid_fit(own, other) if align_on is None else _fit_on(align_on, own, other)
     own, other = _facing_alike(Surface(given.transformed(transform)) if align else own, other, align)
     forward, reverse = deviation(own, other), deviation(other, own)
     if not forward.overlap or max(forward.overlap, reverse.overlap) < _LEAST_OVERLAP:
@@ -119,6 +130,17 @@ def _rigid_fit(own: Surface, other: Surface) -> np.ndarray:
     sides = (1, -1) if max(own.opening, other.opening) >= SHEET_OPENING else (1,)
     best = max((aligner.fit(points, normals * side) for side in sides), key=lambda fit: fit.score)
     return best.transform if part is own else np.linalg.inv(best.transform)
+
+
+def _fit_on(region: Mesh, own: Surface, other: Surface) -> np.ndarray:
+    """A small region could fit in many places, so it starts from where the whole surface fits."""
+    if not len(region.faces) or (part := Surface(region)).area < _LEAST_REGION_MM2:
+        raise InputError(f"The region to align on is too small. Paint at least {_LEAST_REGION_MM2} mm².")
+    start = _rigid_fit(max(own, part, key=lambda surface: surface.area), other)
+    points, normals = part.sample(3000)
+    found = other.closest(transform_points(start, points))
+    normals *= np.sign(np.median(dot(normals @ start[:3, :3].T, found.normals)))
+    return polished(other, start, points, normals)
 
 
 def _facing_alike(own: Surface, other: Surface, aligned: bool) -> tuple[Surface, Surface]:

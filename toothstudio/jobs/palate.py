@@ -43,6 +43,7 @@ def reconstruct_palate(
     cleft: Cleft | None = None,
     clicks: Pixels = (),
     outline: Pixels = (),
+    corrections: Sequence[Sequence[float]] = (),
     prior: bool = True,
     sam_folder: str | PathLike[str] | None = None,
     loftr_weights: str | PathLike[str] | None = None,
@@ -56,6 +57,7 @@ def reconstruct_palate(
     `first_usable_frame(video)`; without any, it is what fills the middle. An `outline` round the palate in
     that frame takes the place of clicks and needs no SAM. `prior=False` is for surfaces that are not a
     palate: the mask is then not widened to span a cleft, and a flat result is not refused.
+    Each of `corrections` is a click on any frame: its index, x, y, and 1 for palate or 0 for not.
     `loftr_weights` replaces the bundled matcher: a file, or "outdoor", "indoor" or "indoor_new" from the hub.
     """
     source = Path(video).absolute()
@@ -70,14 +72,12 @@ def reconstruct_palate(
     if 0 < len(polygon) < 3:
         raise InputError("An outline needs at least three corners.")
     marks = {"clicks": [] if polygon else _pixels(clicks, clip, "click"), "outline": polygon}
+    marks["corrections"] = _corrections(corrections, clip)
     weights = None if sam_folder is None else Path(sam_folder).absolute()
     models = {} if polygon else {REPOSITORY: weights_digest(weights)}
     loftr, loftr_digest = find_weights(loftr_weights)
-    digest = _content_digest(source)
     with starting(Path(folder), "palate", label) as case:
-        fingerprint = case.fingerprint(digest)
-        if (earlier := case.record.stages.get("masks")) and earlier.settings["fingerprint"] != fingerprint:
-            raise CaseError(f"{case.folder} was made from another video. Choose a new folder.")
+        fingerprint = require_same_video(case, source)
         case.record.captured = clip.captured
         settings = {"fingerprint": fingerprint, "mirror": bool(mirror), **marks, "prior": prior}
         sources = {"video": source, "sam_folder": weights}
@@ -114,6 +114,24 @@ def reconstruct_palate(
         run_stages(case, stages, on_progress, cancel)
         adopt_marker(case)
         return case
+
+
+def require_same_video(case: Case, video: Path) -> str:
+    """The video's fingerprint, if the case was not made from another."""
+    fingerprint = case.fingerprint(_content_digest(video))
+    if (earlier := case.record.stages.get("masks")) and earlier.settings["fingerprint"] != fingerprint:
+        raise CaseError(f"{case.folder} was made from another video. Choose that video, or a new folder.")
+    return fingerprint
+
+
+def _corrections(clicks: Sequence[Sequence[float]], clip: ClipInfo) -> list[list[float]]:
+    if any(
+        len(click) != 4 or click[0] not in range(clip.frame_count) or click[3] not in (0, 1)
+        for click in clicks
+    ):
+        raise InputError(f"Each correction needs a frame from 0 to {clip.frame_count - 1}, x, y, and 1 or 0.")
+    pixels = _pixels([click[1:3] for click in clicks], clip, "correction")
+    return [[int(click[0]), *pixel, int(click[3])] for click, pixel in zip(clicks, pixels, strict=True)]
 
 
 def _long_enough(video: Path) -> ClipInfo:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from toothstudio.case.folder import STAGES_FOLDER, Case, changing, is_case, read_case
-from toothstudio.case.meshes import current_meshes
+from toothstudio.case.meshes import current_meshes, mm_per_unit, publish, shape_digest
 from toothstudio.errors import CaseError, InputError
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.io.meshes import MESH_FORMATS, Unit, write_mesh
@@ -23,7 +23,7 @@ from toothstudio.plate.cropped import cropped_palate
 from toothstudio.plate.design import Design
 from toothstudio.plate.gates import check_source
 from toothstudio.plate.results import Plate, PlateSite
-from toothstudio.plate.saved import read_design, write_design
+from toothstudio.plate.saved import design_edit, read_design
 
 _STANDARD_ERRORS = 2
 _LEAST_STEP = 0.01
@@ -108,14 +108,16 @@ def export_plate(
     return list(files)
 
 
-def save_design(site: PlateSite, design: Design) -> None:
+def save_design(site: PlateSite, design: Design) -> Case:
     """Keep a design in the site's case, where `analyse_palate` finds it again."""
     if site.case is None:
         raise CaseError("A design is kept in a case, and this palate is a mesh file.")
     design.validate()
     with changing(site.case.folder) as case:
         _require_unchanged(site.case, case)
-        write_design(case, design)
+        case.record.edits.append(design_edit(design, case.basis, mm_per_unit(case)))
+        publish(case)
+        return case
 
 
 def draw_sides(site: PlateSite, path: str | PathLike[str]) -> Path:
@@ -173,5 +175,5 @@ def _copy(plate: Plate, name: str, factor: float, sign: str) -> Mesh:
 
 
 def _require_unchanged(analysed: Case, now: Case) -> None:
-    if (analysed.basis, analysed.record.edits) != (now.basis, now.record.edits):
+    if shape_digest(analysed) != shape_digest(now):
         raise CaseError("The palate or its size has changed since this plate was made. Make the plate again.")

@@ -1,17 +1,14 @@
 """Running a job's stages in order, skipping those whose output is still good."""
 
-import hashlib
 import pkgutil
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from toothstudio.case.atomic import move_into_place, remove
 from toothstudio.case.folder import STAGES_FOLDER, Case
-from toothstudio.case.record import StageRecord
+from toothstudio.case.record import StageRecord, digest
 from toothstudio.case.stage import Findings, Stage, StageContext
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.jobs.worker import call_in_worker
@@ -31,8 +28,7 @@ def run_stages(
     total, elapsed, key = sum(stage.seconds for stage in stages), 0.0, ""
     for index, stage in enumerate(stages):
         report = _reporter(on_progress, stage, elapsed / total, stage.seconds / total)
-        inputs = [key, stage.name, stage.version, stage.settings, stage.models]
-        key = hashlib.sha256(msgspec.json.encode(inputs, order="sorted")).hexdigest()[:16]
+        key = digest([key, stage.name, stage.version, stage.settings, stage.models])
         recorded = case.record.stages.get(stage.name)
         if not (recorded and recorded.key == key and case.stage_folder(stage.name).is_dir()):
             report(0.0)

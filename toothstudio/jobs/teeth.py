@@ -4,9 +4,13 @@ import threading
 from os import PathLike
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from toothstudio.case.folder import Case, starting
+from toothstudio.case.record import Box
 from toothstudio.case.stage import Stage
 from toothstudio.errors import CaseError, InputError
+from toothstudio.jobs.edits import checked_region
 from toothstudio.jobs.runner import run_stages
 from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
@@ -43,6 +47,7 @@ def segment_teeth(
     labels: str | PathLike[str] | None = None,
     resolution_mm: float = 0.1,
     grid: int | None = None,
+    box: Box | None = None,
     label: str | None = None,
     on_progress: OnProgress = ignore,
     cancel: threading.Event | None = None,
@@ -51,12 +56,14 @@ def segment_teeth(
 
     `labels` is another program's label volume, whose teeth are taken instead of being found.
     Surfaces are sampled every `resolution_mm`, or else on `grid`³ points round each tooth.
+    With `box`, in LPS mm, only that part of the scan is searched.
     """
     if not _RESOLUTIONS_MM[0] <= resolution_mm <= _RESOLUTIONS_MM[1]:
         raise InputError("The resolution must be from {} to {} mm.".format(*_RESOLUTIONS_MM))
     if grid is not None and not _GRIDS[0] <= grid <= _GRIDS[1]:
         raise InputError("The grid must have from {} to {} points a side.".format(*_GRIDS))
     detector, delineator = ({name: model_hash(name)} for name in ("tooth-detector", "tooth-delineator"))
+    corners = None if box is None else list(map(list, astuple(checked_region(box))))
     label_file = None if labels is None else Path(labels).absolute()
     with starting(Path(folder), "teeth", label) as case:
         stages = [
@@ -66,7 +73,7 @@ def segment_teeth(
                 "Finding the teeth",
                 "toothstudio.teeth.stages:outline",
                 10,
-                {"labels_digest": _labels_digest(case, scan, label_file, cancel)},
+                {"labels_digest": _labels_digest(case, scan, label_file, cancel), "box": corners},
                 {"labels": label_file},
                 detector | delineator,
             ),

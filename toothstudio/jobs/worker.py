@@ -1,4 +1,4 @@
-"""One function call in a process of its own, which can be cancelled, and can crash without harm.
+"""Function calls in a process of their own, which can be cancelled, and can crash without harm.
 
 A plain subprocess rather than `multiprocessing`, which would run a user's script again in each worker.
 """
@@ -12,7 +12,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import IO, Any
 
 from toothstudio.errors import CancelledError, JobError, ToothStudioError
@@ -22,34 +22,32 @@ _POLL_SECONDS = 0.05
 _MEMORY_ADVICE = "Close other programs and run it again: finished steps are kept."
 
 
-def call_in_worker(
-    title: str,
-    function: str,
-    arguments: dict[str, Any],
-    report: Callable[[Any], None] = ignore,
-    cancel: threading.Event | None = None,
-) -> Any:
-    """The result of `function(report=…, **arguments)`, where `function` is "module:name"."""
-    messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        # Native libraries log file names, which may name the patient.
-        stderr=None if os.environ.get("TOOTHSTUDIO_DEBUG") else subprocess.DEVNULL,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    ) as process:
-        assert process.stdin and process.stdout
-        listener = threading.Thread(target=_listen, args=(process.stdout, messages.put))
-        listener.start()
+class Worker:
+    """Takes one call at a time. Kept for several, it spares each the seconds that torch takes to load."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def call(
+        self,
+        title: str,
+        function: str,
+        arguments: dict[str, Any],
+        report: Callable[[Any], None] = ignore,
+        cancel: threading.Event | None = None,
+    ) -> Any:
+        """The result of `function(report=…, **arguments)`, where `function` is "module:name"."""
+        process, answered = self._process or self._start(), False
+        assert process.stdin
         try:
-            with suppress(BrokenPipeError):  # The listener reports the death.
+            with suppress(OSError):  # The listener reports the death.
                 _send(process.stdin, (title, function, arguments))
             while not (cancel and cancel.is_set()):
                 try:
-                    kind, value = messages.get(timeout=_POLL_SECONDS)
+                    kind, value = self._messages.get(timeout=_POLL_SECONDS)
                 except queue.Empty:
                     continue
+                answered = kind in ("result", "error")
                 if kind == "progress":
                     report(value)
                 elif kind == "result":
@@ -60,8 +58,43 @@ def call_in_worker(
                     raise JobError(f"{title} stopped abruptly, perhaps for lack of memory. {_MEMORY_ADVICE}")
             raise CancelledError("Cancelled.")
         finally:
-            process.kill()
-            listener.join()
+            if not answered:
+                self.close()
+
+    def close(self) -> None:
+        """A later call starts another process."""
+        process, self._process = self._process, None
+        if process:
+            with suppress(OSError), process:
+                process.kill()
+                self._listener.join()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # Native libraries log file names, which may name the patient.
+            stderr=None if os.environ.get("TOOTHSTUDIO_DEBUG") else subprocess.DEVNULL,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._listener = threading.Thread(
+            target=_listen, args=(self._process.stdout, self._messages.put), daemon=True
+        )
+        self._listener.start()
+        return self._process
+
+
+def call_in_worker(
+    title: str,
+    function: str,
+    arguments: dict[str, Any],
+    report: Callable[[Any], None] = ignore,
+    cancel: threading.Event | None = None,
+) -> Any:
+    with closing(Worker()) as worker:
+        return worker.call(title, function, arguments, report, cancel)
 
 
 def _send(stream: IO[bytes], message: object) -> None:
@@ -78,9 +111,12 @@ def _listen(stream: IO[bytes], deliver: Callable[[tuple[str, Any]], None]) -> No
         deliver(("ended", None))
 
 
-def _exit_with_parent(pipe: int) -> None:
-    os.read(pipe, 1)  # Returns only when the parent's end closes.
-    os._exit(1)
+def _take_requests(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
+    try:
+        while True:
+            deliver(pickle.load(stream))  # Raises when the parent's end closes, however busy this process is.
+    finally:
+        os._exit(1)
 
 
 def _serve() -> None:
@@ -88,14 +124,22 @@ def _serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    title, function, arguments = pickle.load(requests)
-    threading.Thread(target=_exit_with_parent, args=(requests.fileno(),), daemon=True).start()
+    calls: queue.SimpleQueue[tuple[str, str, dict[str, Any]]] = queue.SimpleQueue()
+    calls.put(pickle.load(requests))
+    threading.Thread(target=_take_requests, args=(requests, calls.put), daemon=True).start()
     sending = threading.Lock()
 
     def reply(kind: str, value: object) -> None:
         with sending:
             _send(replies, (kind, value))
 
+    while True:
+        _answer(*calls.get(), reply)
+
+
+def _answer(
+    title: str, function: str, arguments: dict[str, Any], reply: Callable[[str, object], None]
+) -> None:
     try:
         work = pkgutil.resolve_name(function)
         reply("result", work(report=lambda news: reply("progress", news), **arguments))

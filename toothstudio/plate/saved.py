@@ -1,14 +1,13 @@
-"""A plate's design, kept in its case."""
+"""A plate's design as one of its case's edits."""
+
+from collections.abc import Iterable
 
 import msgspec
 
-from toothstudio.case.atomic import replacing
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import mm_per_unit
-from toothstudio.errors import InputError
+from toothstudio.case.record import AnyEdit, PlateDesign
 from toothstudio.plate.design import Design
-
-DESIGN_FILE = "plate.json"
 
 _UNREADABLE = "The saved design of the plate cannot be read, so it starts from the defaults."
 _STALE = (
@@ -17,29 +16,24 @@ _STALE = (
 )
 
 
-class _Saved(msgspec.Struct):
-    """The design's points are on the surface whose key is `basis`, at this size."""
-
-    basis: str
-    mm_per_unit: float
-    design: Design
+def design_edit(design: Design, basis: str = "", mm_per_unit: float = 1.0) -> PlateDesign:
+    plain = msgspec.json.decode(msgspec.json.encode(design, enc_hook=lambda values: values.tolist()))
+    return PlateDesign(plain, mm_per_unit, basis=basis)
 
 
-def write_design(case: Case, design: Design) -> None:
-    with replacing(case.folder / DESIGN_FILE) as draft:
-        saved = _Saved(case.basis, mm_per_unit(case), design)
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(saved, enc_hook=lambda x: x.tolist())))
+def design_among(edits: Iterable[AnyEdit], basis: str = "", mm_per_unit: float = 1.0) -> tuple[Design, str]:
+    """The latest design as it applies now, and what had to be dropped from it."""
+    if not (saved := [edit for edit in edits if isinstance(edit, PlateDesign)]):
+        return Design(), ""
+    try:
+        design = msgspec.convert(saved[-1].design, Design)
+    except msgspec.ValidationError:
+        return Design(), _UNREADABLE
+    if saved[-1].basis == basis:
+        return design.on_resized_palate(mm_per_unit / saved[-1].mm_per_unit), ""
+    kept = msgspec.structs.replace(design, outline=(), relief=(), axis=None, sides_confirmed=False)
+    return kept, "" if kept == design else _STALE
 
 
 def read_design(case: Case) -> tuple[Design, str]:
-    """The design as it applies to the case now, and what had to be dropped from it."""
-    try:
-        saved = msgspec.json.decode((case.folder / DESIGN_FILE).read_bytes(), type=_Saved)
-        if saved.basis == case.basis:
-            return saved.design.on_resized_palate(mm_per_unit(case) / saved.mm_per_unit), ""
-    except FileNotFoundError:
-        return Design(), ""
-    except (OSError, UnicodeDecodeError, ZeroDivisionError, msgspec.DecodeError, InputError):
-        return Design(), _UNREADABLE
-    kept = msgspec.structs.replace(saved.design, outline=(), relief=(), axis=None, sides_confirmed=False)
-    return kept, "" if kept == saved.design else _STALE
+    return design_among(case.record.edits, case.basis, mm_per_unit(case))

@@ -8,6 +8,12 @@ CROWN_WIDTH_MM = {
 }
 """Mesiodistal, by position."""
 
+CROWN_HEIGHT_MM = {
+    "upper": (10.5, 9.0, 10.0, 8.5, 8.5, 7.5, 7.0, 6.5, 6.0),
+    "lower": (9.0, 9.5, 11.0, 8.5, 8.0, 7.5, 7.0, 7.0, 5.5),
+}
+"""By position, then of a primary tooth."""
+
 FDI_OF_UNIVERSAL = dict(
     enumerate([*range(18, 10, -1), *range(21, 29), *range(38, 30, -1), *range(41, 49)], 1)
 )
@@ -15,7 +21,7 @@ FDI_NUMBERS = {
     *FDI_OF_UNIVERSAL.values(),
     *(10 * quadrant + n for quadrant in range(5, 9) for n in range(1, 6)),
 }
-"""With the primary teeth, which only a user's own labels can name."""
+"""With the primary teeth, which only the user can name."""
 
 PRIMARY = 9
 """Stands in the place of a position for any primary tooth."""

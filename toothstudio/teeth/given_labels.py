@@ -57,29 +57,25 @@ def tooth_masks(labels: Volume) -> dict[int, Volume]:
     return masks
 
 
+def outline_of(mask: Volume, ballot: Ballot) -> tuple[Outline, float]:
+    """With the detector's mean chance that it is a tooth. `ballot` has every cell's vote."""
+    points = points_inside(mask)
+    voters = KDTree(ballot.places).query(points[:: max(1, len(points) // 2000)])[1]
+    detection = replace(ballot.tally(voters), centre=points.mean(0))
+    inside, outside = (ndimage.distance_transform_edt(m, mask.spacing) for m in (mask.voxels, ~mask.voxels))
+    depth = inside - outside - np.where(mask.voxels, 0.5, -0.5) * mask.spacing.min()
+    grid = Delineator.close_up(detection.centre, detection.crownward)
+    near = resample(Volume(depth, mask.affine), grid, FAR_OUTSIDE_MM).clamp(FAR_OUTSIDE_MM, -FAR_OUTSIDE_MM)
+    return Outline(detection, one_solid(Volume(near.numpy(), grid.affine))), ballot.rows[voters, 0].mean()
+
+
 def given_outlines(masks: dict[int, Volume], ballot: Ballot) -> dict[int, Outline]:
-    """`ballot` has every cell's vote, and tells each tooth's axis and type."""
-    cells = KDTree(ballot.places)
-    outlines, likeness = {}, []
-    for value, mask in masks.items():
-        points = points_inside(mask)
-        voters = cells.query(points[:: max(1, len(points) // 2000)])[1]
-        likeness.append(ballot.rows[voters, 0].mean())
-        detection = replace(ballot.tally(voters), centre=points.mean(0))
-        inside, outside = (
-            ndimage.distance_transform_edt(m, mask.spacing) for m in (mask.voxels, ~mask.voxels)
-        )
-        depth = inside - outside - np.where(mask.voxels, 0.5, -0.5) * mask.spacing.min()
-        grid = Delineator.close_up(detection.centre, detection.crownward)
-        near = resample(Volume(depth, mask.affine), grid, FAR_OUTSIDE_MM).clamp(
-            FAR_OUTSIDE_MM, -FAR_OUTSIDE_MM
-        )
-        outlines[value] = Outline(detection, one_solid(Volume(near.numpy(), grid.affine)))
+    outlines, likeness = zip(*(outline_of(mask, ballot) for mask in masks.values()), strict=True)
     if np.median(likeness) < _LEAST_TOOTH_LIKENESS:
         raise InputError(
             "The labels do not lie on this scan's teeth. Check that they were made from it, and not moved."
         )
-    return {value: outline for value, outline in outlines.items() if len(outline.points)}
+    return {value: outline for value, outline in zip(masks, outlines, strict=True) if len(outline.points)}
 
 
 def given_numbers(values: Sequence[int], ours: Sequence[Number]) -> tuple[str, list[Number]]:

@@ -58,19 +58,18 @@ class Outline:
 
 def outline_teeth(examiner: Examiner, detections: list[Detection], report: Report) -> list[Outline]:
     """Finds that prove to be no tooth, or one that is already outlined, are dropped."""
-
-    def first_look(found: Detection) -> Outline:
-        return Outline(
-            found, one_solid(examiner.look(Delineator.close_up(found.centre, found.crownward)).depth)
-        )
-
-    firsts = _distinct_teeth(side_by_side(first_look, detections), len(detections), portion(report, 0, 0.3))
+    looks = side_by_side(partial(first_look, examiner), detections)
+    firsts = _distinct_teeth(looks, len(detections), portion(report, 0, 0.3))
     firsts = _without_bone(examiner, firsts)
-    refined = side_by_side(partial(_consensus, examiner), firsts)
+    refined = side_by_side(partial(consensus, examiner), firsts)
     teeth = _distinct_teeth(refined, len(firsts), portion(report, 0.3, 1))
     # A doubtful outline among sure teeth is worth a clinician's look. One on its own is bone.
     sure = np.reshape([tooth.detection.centre for tooth in teeth if tooth.is_sure], (-1, 3))
     return [t for t in teeth if (np.linalg.norm(sure - t.detection.centre, axis=1) < _COMPANY_MM).any()]
+
+
+def first_look(examiner: Examiner, found: Detection) -> Outline:
+    return Outline(found, one_solid(examiner.look(Delineator.close_up(found.centre, found.crownward)).depth))
 
 
 def _distinct_teeth(candidates: Iterable[Outline], count: int, report: Report) -> list[Outline]:
@@ -92,7 +91,7 @@ def deepest_of(outlines: list[Outline], grid: Grid) -> np.ndarray:
     return deepest
 
 
-def _consensus(examiner: Examiner, first: Outline) -> Outline:
+def consensus(examiner: Examiner, first: Outline) -> Outline:
     """Turned views err differently: their mean is better than each, and their spread shows doubt."""
     detection = first.detection
     centre = (first.points.mean(0) + detection.centre) / 2

@@ -1,9 +1,14 @@
-"""Reasons for a clinician to look closely at a tooth."""
+"""What is recorded of a finished tooth, with the reasons for a clinician to look closely at it."""
 
 import numpy as np
 from scipy import ndimage
 
+from toothstudio.case.record import Tooth
+from toothstudio.case.teeth import CUT_BY_SCAN, UNCERTAIN_NUMBER
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import mesh_volume
 from toothstudio.geometry.volume import Volume
+from toothstudio.teeth.anatomy import CROWN_HEIGHT_MM
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.networks import Delineator
 from toothstudio.teeth.numbering import Number
@@ -13,18 +18,39 @@ from toothstudio.teeth.solids import points_inside
 _METAL = 2.6
 _LEAST_METAL_MM3 = 8.0
 _SURE_NUMBER = 0.9
+_LEAST_AXIS_MM = 7.0
 
 
-def review_flags(examiner: Examiner, outline: Outline, number: Number) -> list[str]:
+def describe_tooth(examiner: Examiner, outline: Outline, mesh: Mesh, label: int, number: Number) -> Tooth:
+    found = outline.detection
+    return Tooth(
+        label,
+        tuple(outline.points.mean(0).round(2).tolist()),
+        tuple(_long_axis(outline.points, found.crownward).tolist()),
+        round(float(found.position @ CROWN_HEIGHT_MM["upper" if found.upper > 0.5 else "lower"]), 1),
+        round(mesh_volume(mesh), 1),
+        round(number.confidence, 3),
+        tuple(_flags(examiner, outline, number)),
+    )
+
+
+def _long_axis(points: np.ndarray, crownward: np.ndarray) -> np.ndarray:
+    """From the middle of the roots to the middle of the crown. A tooth with little root keeps its votes."""
+    low, high = np.quantile(heights := points @ crownward, [0.25, 0.7])
+    axis = points[heights >= high].mean(0) - points[heights <= low].mean(0)
+    return axis / np.linalg.norm(axis) if np.linalg.norm(axis) > _LEAST_AXIS_MM else crownward
+
+
+def _flags(examiner: Examiner, outline: Outline, number: Number) -> list[str]:
     inside = outline.depth.voxels > 0
     image = examiner.image(outline.depth.grid).numpy()
     rim = ndimage.binary_dilation(inside) & ~inside
     doubts = {
-        "cut by the edge of the scan": np.isnan(image[rim]).any()
+        CUT_BY_SCAN: np.isnan(image[rim]).any()
         or _in_padding(examiner.scan, points_inside(Volume(rim, outline.depth.affine))),
         "metal blurs its outline": (image[inside] > _METAL).sum() * Delineator.VOXEL_MM**3 > _LEAST_METAL_MM3,
         "uncertain outline": not outline.is_sure or inside.sum() > inside[1:-1, 1:-1, 1:-1].sum(),
-        "uncertain number": number.fdi and number.confidence < _SURE_NUMBER,
+        UNCERTAIN_NUMBER: number.fdi and number.confidence < _SURE_NUMBER,
     }
     return [flag for flag, raised in doubts.items() if raised]
 

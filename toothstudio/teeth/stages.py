@@ -2,22 +2,23 @@
 
 from dataclasses import asdict
 from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import torch
 
-from toothstudio.case.folder import LABELS_FILE, SCAN_FILE
+from toothstudio.case.folder import SCAN_FILE, Case
 from toothstudio.case.stage import Findings, StageContext
+from toothstudio.case.teeth import FIRST_UNNUMBERED, tooth_name
 from toothstudio.devices import on_best_device, side_by_side
 from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import mesh_volume
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.meshes import write_mesh
 from toothstudio.io.scans import read_scan
-from toothstudio.io.volumes import read_nifti, write_nifti
+from toothstudio.io.volumes import read_nifti
 from toothstudio.progress import Report, portion
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.detection import detect_teeth
@@ -27,21 +28,23 @@ from toothstudio.teeth.networks import Delineator, Detector, load_network
 from toothstudio.teeth.numbering import Number, number_teeth
 from toothstudio.teeth.outline_files import load_outlines, save_outlines
 from toothstudio.teeth.outlines import Outline, outline_teeth
-from toothstudio.teeth.review import review_flags
-from toothstudio.teeth.surfaces import ImplicitTooth, paint_label, tooth_mesh
+from toothstudio.teeth.review import describe_tooth
+from toothstudio.teeth.surfaces import ImplicitTooth, tooth_mesh
 from toothstudio.teeth.votes import poll
 
 _COARSEST_VOXEL_MM = 1.25
 _WIDEST_FIELD_MM = 450
+_LEAST_FIELD_MM = 10
 _LABEL_CONTEXT_MM = 12
-_UNNUMBERED_LABELS_AFTER = 100
 
 _Numbered = tuple[list[Outline], list[Number], str | None]
 
 
-def outline(context: StageContext, labels_digest: str, labels: Path | None) -> Findings:
+def outline(
+    context: StageContext, labels_digest: str, labels: Path | None, box: list[list[float]] | None
+) -> Findings:
     """Each tooth's voxel outline and number, from the networks or from a label file."""
-    scan = _checked(read_nifti(context.case.folder / SCAN_FILE))
+    scan = _checked(_within(read_nifti(context.case.folder / SCAN_FILE), box))
     greys = GreyScale.of(scan)
     if labels_digest and not labels:
         raise InputError("This case was made from a label file. Give that file again.")
@@ -51,39 +54,33 @@ def outline(context: StageContext, labels_digest: str, labels: Path | None) -> F
     return {"greys": asdict(greys), "given_numbering": system}
 
 
+def searched_scan(case: Case) -> tuple[Volume, GreyScale]:
+    """The part of the scan in which teeth were looked for, and its greys."""
+    scan = _within(read_nifti(case.folder / SCAN_FILE), case.record.stages["outline"].settings["box"])
+    return scan, GreyScale(**case.findings("outline")["greys"])
+
+
 def surface(context: StageContext, resolution_mm: float, grid: int | None) -> Findings:
-    """Each tooth's mesh, shown as it is finished, and the label volume."""
-    scan = read_nifti(context.case.folder / SCAN_FILE)
-    greys = GreyScale(**context.case.findings("outline")["greys"])
+    """Each tooth's mesh, shown as it is finished."""
+    scan, greys = searched_scan(context.case)
     outlines, numbers = load_outlines(context.case.stage_folder("outline"))
 
-    def shape(examiner: Examiner, own: Outline) -> tuple[Volume, Mesh]:
+    def shape(examiner: Examiner, own: Outline) -> Mesh:
         tooth = ImplicitTooth.of(examiner, own, [other for other in outlines if other is not own])
-        depth = tooth.sampled(tooth.grid(resolution_mm, grid))
-        return depth, tooth_mesh(depth)
+        return tooth_mesh(tooth.sampled(tooth.grid(resolution_mm, grid)))
 
     def shape_all(device: torch.device) -> Findings:
         examiner = Examiner(scan, greys, load_network(Delineator, device))
-        labels = Volume(np.zeros(scan.voxels.shape, np.uint8, order="F"), scan.affine)
-        teeth, unnumbered = {}, count(1)
-        shapes = side_by_side(partial(shape, examiner), outlines)
-        for done, ((depth, mesh), own, number) in enumerate(zip(shapes, outlines, numbers, strict=True)):
+        teeth, unnumbered = {}, count(FIRST_UNNUMBERED)
+        meshes = side_by_side(partial(shape, examiner), outlines)
+        for done, (mesh, own, number) in enumerate(zip(meshes, outlines, numbers, strict=True)):
             context.report((done + 2) / (len(outlines) + 2))
-            if not len(mesh.faces):
-                continue
-            label = number.fdi or _UNNUMBERED_LABELS_AFTER + next(unnumbered)
-            name = str(number.fdi or f"unnumbered-{label - _UNNUMBERED_LABELS_AFTER}")
-            write_mesh(mesh, context.output / f"{name}.ply")
-            context.show(name, mesh)
-            paint_label(labels, label, depth, mesh)
-            teeth[name] = {
-                "label": label,
-                "centre": own.points.mean(0).round(2).tolist(),
-                "volume_mm3": round(mesh_volume(mesh), 1),
-                "number_confidence": round(number.confidence, 3),
-                "flags": review_flags(examiner, own, number),
-            }
-        write_nifti(labels, context.draft / LABELS_FILE)
+            if len(mesh.faces):
+                name = tooth_name(label := number.fdi or next(unnumbered))
+                write_mesh(mesh, context.output / f"{name}.ply")
+                context.show(name, mesh)
+                tooth = describe_tooth(examiner, own, mesh, label, number)
+                teeth[name] = msgspec.json.decode(msgspec.json.encode(tooth))
         return {"teeth": dict(sorted(teeth.items()))}
 
     return on_best_device(shape_all)
@@ -106,6 +103,15 @@ def _given(scan: Volume, greys: GreyScale, labels: Path, device: torch.device) -
     ours = number_teeth([outline.evidence for outline in outlines.values()])
     system, numbers = given_numbers(list(outlines), ours)
     return list(outlines.values()), numbers, system
+
+
+def _within(scan: Volume, box: list[list[float]] | None) -> Volume:
+    if box is None:
+        return scan
+    block, grid = scan.grid.part_covering(np.array(list(product(*zip(*box, strict=True)))))
+    if (np.array(grid.shape) * grid.spacing).min() < _LEAST_FIELD_MM:
+        raise InputError(f"The box holds under {_LEAST_FIELD_MM} mm of the scan. Draw it round whole teeth.")
+    return Volume(scan.voxels[block], grid.affine)
 
 
 def _checked(scan: Volume) -> Volume:

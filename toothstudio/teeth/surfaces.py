@@ -1,4 +1,4 @@
-"""From a tooth's voxel outline to its implicit surface, as a mesh and as labels."""
+"""From a tooth's voxel outline to its implicit surface and its mesh."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from toothstudio.teeth.close_ups import CloseUp, Examiner
 from toothstudio.teeth.networks import Delineator
 from toothstudio.teeth.outlines import Outline, deepest_of
 from toothstudio.teeth.resample import resample, values_at
-from toothstudio.teeth.solids import FAR_OUTSIDE_MM, largest_part
+from toothstudio.teeth.solids import FAR_OUTSIDE_MM
 
 _VIEWS = 2
 _MARGIN_VOXELS = 3
@@ -69,12 +69,6 @@ class ImplicitTooth:
 def tooth_mesh(depth: Volume) -> Mesh:
     """Closed and in one piece, with small triangles only where it bends."""
     return simplified(largest_piece(isosurface(-depth.voxels, depth.affine)), depth.spacing.min() / 10)
-
-
-def paint_label(labels: Volume, label: int, depth: Volume, mesh: Mesh) -> None:
-    box, part = labels.grid.part_covering(mesh.vertices)
-    inside = resample(depth, part, FAR_OUTSIDE_MM, average=False).numpy() > 0
-    labels.voxels[box][largest_part(inside)] = label
 
 
 def _turn(view: int) -> np.ndarray:

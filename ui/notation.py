@@ -1,0 +1,42 @@
+"""What teeth are called on screen. Cases and files always use FDI numbers."""
+
+from typing import Literal
+
+Notation = Literal["FDI", "Universal", "Palmer"]
+Jaw = Literal["upper", "lower"]
+
+PERMANENT = (*range(18, 10, -1), *range(21, 29), *range(38, 30, -1), *range(41, 49))
+PRIMARY = (*range(55, 50, -1), *range(61, 66), *range(75, 70, -1), *range(81, 86))
+_UNIVERSAL = {fdi: str(index + 1) for index, fdi in enumerate(PERMANENT)} | {
+    fdi: chr(ord("A") + index) for index, fdi in enumerate(PRIMARY)
+}
+_TYPES = ("central incisor", "lateral incisor", "canine", "first premolar", "second premolar")
+_MOLARS = ("first molar", "second molar", "third molar")
+
+
+def jaw_of(name: str) -> Jaw | None:
+    """Of a numbered tooth, or of the base that a jaw's teeth stand on."""
+    if name.isdigit():
+        return "upper" if name[0] in "1256" else "lower"
+    return "upper" if name.startswith("upper") else "lower" if name.startswith("lower") else None
+
+
+def side_of(number: str) -> str:
+    return "right" if number[0] in "1458" else "left"
+
+
+def short_name(name: str, notation: Notation) -> str:
+    """Palmer's bracket is written as letters, such as UR6."""
+    if not name.isdigit() or notation == "FDI":
+        return name.replace("unnumbered-", "?")
+    if notation == "Universal":
+        return _UNIVERSAL[int(name)]
+    position = name[1] if name < "50" else "ABCDE"[int(name[1]) - 1]
+    return f"{str(jaw_of(name))[0]}{side_of(name)[0]}".upper() + position
+
+
+def long_name(name: str, notation: Notation) -> str:
+    if not name.isdigit():
+        return name.replace("unnumbered-", "unnumbered tooth ").replace("-", " ").capitalize()
+    types = _TYPES + _MOLARS if name < "50" else [f"primary {word}" for word in _TYPES[:3] + _MOLARS]
+    return f"{short_name(name, notation)}, {jaw_of(name)} {side_of(name)} {types[int(name[1]) - 1]}"

@@ -1,0 +1,57 @@
+"""What a report says."""
+
+from toothstudio.jobs.compare import Comparison
+from toothstudio.jobs.measure import tooth_sizes
+from toothstudio.jobs.scale import describe_size
+from toothstudio.teeth.movement import Movements
+
+from .notation import Notation, short_name
+from .panel_compare import FIGURES
+from .report import Table
+from .scene import Scene
+
+
+def report_tables(
+    scene: Scene, comparison: Comparison | None, movement: Movements | None, notation: Notation
+) -> list[Table]:
+    case = scene.document.case
+    sizes = [
+        (
+            short_name(name, notation) + " *" * bool(scene.teeth[name].flags),
+            f"{size.length_mm:.1f} mm",
+            "–" if size.crown_width_mm is None else f"{size.crown_width_mm:.1f} mm",
+            f"{size.volume_mm3:.0f} mm³",
+        )
+        for name, size in (tooth_sizes(case) if case else {}).items()
+    ]
+    moves = [
+        (short_name(name, notation), f"{moved.mm:.1f} mm", f"{moved.degrees:.0f}°")
+        for name, moved in (movement.teeth if movement else {}).items()
+    ]
+    measured = [(str(number), str(one)) for number, one in enumerate(scene.document.measurements, 1)]
+    distances = [
+        (name, *(f"{getattr(side, key):.2f} mm" for side in (comparison, comparison.reverse)))
+        for key, name in FIGURES.items()
+        if comparison
+    ]
+    tables: list[Table] = [
+        [("Tooth", "Length", "Crown width", "Volume"), *sizes],
+        [("Tooth", "Moved", "Turned"), *moves],
+        [("Measurement", "Value"), *measured],
+        [("Distance", "To reference", "From it"), *distances],
+    ]
+    return [table for table in tables if len(table) > 1]
+
+
+def report_notes(scene: Scene, notation: Notation) -> list[str]:
+    if not (case := scene.document.case):
+        return []
+    if case.kind == "palate":
+        return [case.findings("surface").get("verdict", {}).get("text", ""), describe_size(case)]
+    flagged: dict[str, list[str]] = {}
+    for name, tooth in scene.teeth.items():
+        for flag in tooth.flags:
+            flagged.setdefault(flag, []).append(short_name(name, notation))
+    flags = "; ".join(f"{flag}: {', '.join(names)}" for flag, names in flagged.items())
+    method = f"{notation} numbers. Sizes are of whole teeth. Detail finer than the voxels is inferred."
+    return [f"* {flags}.", method] if flags else [method]
