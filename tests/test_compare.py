@@ -139,3 +139,13 @@ def test_a_real_crown_finds_its_place_in_its_arch(shared):
     paths = sorted((shared / "data/check/crowns/patient-1").glob("[12]?.ply"))
     crowns = {path.stem: read_mesh(path) for path in paths}
     assert compare_from_pose(crowns["14"], merge_meshes(crowns.values()), seed=7)[1] < 0.01
+
+
+def test_the_quick_distances_agree_with_the_exact_ones():
+    random = np.random.default_rng(0)
+    for mesh in (ball(5.0, 5), molar(), palate()):
+        surface = Surface(mesh)
+        points = surface.sample(4000)[0] + random.normal(0, 0.3, (4000, 3))
+        quick, exact = surface.nearly_closest(points), surface.closest(points)
+        assert quick.signed == pytest.approx(exact.signed, abs=0.01)
+        assert (quick.beyond_border == exact.beyond_border).all()

@@ -150,9 +150,8 @@ def test_a_tooth_is_split_merged_and_added_again(user, teeth_demo, tmp_path):
     user.click_chart("31")
     user.select(user.workspace.slices.zoom, "Tooth's axis")
     along = user.workspace.slices.views[2]
-    assert np.ptp(along.slice.outlines["31"][..., 1]) == pytest.approx(
-        np.ptp(mesh(user, "31").vertices @ tooth.axis), abs=1
-    )
+    assert abs(along.plane.axes[1] @ tooth.axis) == pytest.approx(1)
+    assert np.ptp(along.slice.outlines["31"][..., 1]) > 17, "from the edge to near the apex, which bends"
     user.press(user.panel.isolate)
     user.go(Step.CORRECT)
     user.press(user.panel.modes.buttons["split"])

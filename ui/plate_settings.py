@@ -27,7 +27,7 @@ class PlateSettings(Fold):
     """With the fields of `Design` to change."""
 
     def __init__(self) -> None:
-        lengths = {name: QDoubleSpinBox(suffix=" mm", keyboardTracking=False) for name in _LENGTHS}
+        lengths = {name: QDoubleSpinBox(suffix=" mm") for name in _LENGTHS}
         label, day = QLineEdit(maxLength=12, placeholderText="none"), QLineEdit(placeholderText="YYYY-MM-DD")
         rows = {title: lengths[name] for name, (title, _) in _LENGTHS.items()} | {
             "Embossed label": label,
@@ -36,6 +36,7 @@ class PlateSettings(Fold):
         super().__init__("Settings", *(field(title, widget, 100) for title, widget in rows.items()))
         self.lengths, self.label, self.day = lengths, label, day
         for name, box in lengths.items():
+            box.setKeyboardTracking(False)
             box.setRange(*LIMITS_MM[name])
             box.setSingleStep(_LENGTHS[name][1])
             box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)

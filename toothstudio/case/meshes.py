@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from types import UnionType
 
 import numpy as np
 from msgspec.structs import replace
@@ -60,7 +59,7 @@ def mesh_path(case: Case, name: str) -> Path:
 
 def shape_digest(case: Case) -> str:
     """Changes whenever the current meshes do."""
-    return _digest(case, Crop | Scale | Renumber | Reshape)
+    return _digest(case, Crop, Scale, Renumber, Reshape)
 
 
 def is_published(case: Case) -> bool:
@@ -70,7 +69,7 @@ def is_published(case: Case) -> bool:
 def withdraw(case: Case) -> None:
     """Save the record and take away what was made from it, so that nothing is left that disagrees."""
     case.record.published = ""
-    if case.record.labelled != _digest(case, Renumber | Reshape):
+    if case.record.labelled != _digest(case, Renumber, Reshape):
         case.record.labelled = ""
     case.save()
     for name in ("teeth", "palate.ply", "palate-unscaled.ply", *[LABELS_FILE] * (not case.record.labelled)):
@@ -86,7 +85,7 @@ def publish(case: Case) -> None:
         _write_meshes(case, meshes)
         if case.kind == "teeth" and case.finished and not case.record.labelled:
             _write_labels(case, whole)
-            case.record.labelled = _digest(case, Renumber | Reshape)
+            case.record.labelled = _digest(case, Renumber, Reshape)
         case.record.published = shape_digest(case)
     case.save()
     corrections = [edit for edit in (*case.record.edits, *case.redoable) if isinstance(edit, Reshape)]
@@ -118,6 +117,6 @@ def _write_labels(case: Case, meshes: dict[str, Mesh]) -> None:
         write_nifti(Volume(labels, grid.affine), draft)
 
 
-def _digest(case: Case, kinds: UnionType) -> str:
+def _digest(case: Case, *kinds: type) -> str:
     keys = [stage.key for stage in case.record.stages.values()]
     return digest([keys, [edit for edit in case.record.edits if isinstance(edit, kinds)]])

@@ -29,13 +29,13 @@ def signed_distances(points: np.ndarray, own: Surface, other: Surface) -> np.nda
     That is past its open border, and on the far side of a solid of which it shows only the near
     side, such as a cast's base. No point is left out for being far away, or if `other` is closed.
     """
-    found = other.closest(points)
+    found = other.nearly_closest(points)
     signed = np.where(found.beyond_border, np.nan, found.signed)
     if not other.is_closed:
         behind = np.flatnonzero(signed < 0)
         # What they are nearest to has a closer match on `own`, and `own`'s solid lies in between.
-        behind = behind[np.abs(own.closest(found.points[behind]).signed) < -signed[behind] / 2]
-        signed[behind[own.closest((points[behind] + found.points[behind]) / 2).signed < 0]] = np.nan
+        behind = behind[np.abs(own.nearly_closest(found.points[behind]).signed) < -signed[behind] / 2]
+        signed[behind[own.nearly_closest((points[behind] + found.points[behind]) / 2).signed < 0]] = np.nan
     return signed
 
 

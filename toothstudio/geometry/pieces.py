@@ -58,7 +58,7 @@ def inside_out(mesh: Mesh) -> Mesh:
 
 def directed_edges(faces: np.ndarray) -> np.ndarray:
     """Start and end of each face's three edges. Edge k of face f is row 3f + k."""
-    return faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+    return np.stack([faces, np.roll(faces, -1, axis=1)], axis=2).reshape(-1, 2)
 
 
 def edge_keys(edges: np.ndarray) -> np.ndarray:
@@ -71,9 +71,13 @@ def border_edges(faces: np.ndarray) -> np.ndarray:
     """The directed edges that belong to one face only."""
     edges = directed_edges(faces)
     keys = edge_keys(edges)
-    order = np.argsort(keys)
-    changes = np.diff(keys[order], prepend=-1, append=-1) != 0
-    return edges[order[changes[:-1] & changes[1:]]]
+    ranked = np.sort(keys)
+    changes = np.diff(ranked, prepend=-1, append=-1) != 0
+    single = ranked[changes[:-1] & changes[1:]]
+    at_border = np.zeros(faces.max(initial=0) + 1, bool)
+    at_border[single >> 32] = at_border[single & 0xFFFFFFFF] = True
+    near = np.flatnonzero(at_border[edges[:, 0]])
+    return edges[near[np.isin(keys[near], single)]]
 
 
 def linked_groups(count: int, links: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Closest points on a mesh, and points spread evenly over it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,6 +12,7 @@ from toothstudio.geometry.pieces import area_vectors, border_edges, edge_keys
 
 _TESTS_AT_ONCE = 100_000
 _MOST_CANDIDATES = 96
+_QUICK_ERROR_MM = 0.005
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -51,13 +54,17 @@ class Surface:
         self.area = float(self._running_area[-1])
         self.opening = float(np.linalg.norm(vectors.sum(0))) / self.area
         """0 for a closed surface, 1 for a flat sheet."""
-        border = border_edges(mesh.faces)
-        self.is_closed = not len(border)
-        self._border_keys = edge_keys(np.concatenate([border, border[:, [0, 0]]]))
-        corners = mesh.vertices[mesh.faces]
-        self._vertex_normals = _vertex_normals(mesh, corners, self._face_normals)
-        sites, self._site_faces, self._site_radius = _sites(corners, self.area)
-        self._tree = KDTree(sites, balanced_tree=False, compact_nodes=False)
+        self._parts: _Index | None = None
+
+    @property
+    def is_closed(self) -> bool:
+        return not len(self.index.border_keys)
+
+    @property
+    def index(self) -> "_Index":
+        """Built when first needed, since sampling does without."""
+        self._parts = self._parts or _Index(self.mesh, self._face_normals, self.area)
+        return self._parts
 
     def sample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Points that each stand for the same area, shuffled but the same every time, and their normals."""
@@ -67,6 +74,24 @@ class Surface:
         weights = random.dirichlet(np.ones(3), count)
         points = np.einsum("ij,ijk->ik", weights, self.mesh.vertices[self.mesh.faces[faces]])
         return points, self._face_normals[faces]
+
+    def nearly_closest(self, points: np.ndarray) -> Closest:
+        """Within about 0.01 mm, and far quicker on a fine mesh: where it is flat, the nearest face's plane serves."""
+        index = self.index
+        reach, sites = index.tree.query(points, workers=-1)
+        faces = index.site_faces[sites]
+        normals = self._face_normals[faces]
+        signed = dot(points - index.tree.data[sites], normals)
+        found = Closest(points - signed[:, None] * normals, normals, signed, np.zeros(len(points), bool))
+        rest = np.flatnonzero((reach**2 - signed**2 > (1.5 * index.radius) ** 2) | ~index.is_flat[faces])
+        with ThreadPoolExecutor(2) as pool:
+            halves = np.array_split(rest, 2)
+            for some, exact in zip(
+                halves, pool.map(lambda some: self.closest(points[some]), halves), strict=True
+            ):
+                for name, values in vars(exact).items():
+                    getattr(found, name)[some] = values
+        return found
 
     def closest(self, points: np.ndarray) -> Closest:
         faces, weights = np.empty(len(points), np.int64), np.empty((len(points), 3))
@@ -80,25 +105,46 @@ class Surface:
         corners, touched = self.mesh.faces[faces], weights > 1e-9
         found = np.einsum("ij,ijk->ik", weights, self.mesh.vertices[corners])
         within = touched.sum(1) == 3
-        blended = unit_vectors(np.einsum("ij,ijk->ik", weights, self._vertex_normals[corners]))
+        blended = unit_vectors(np.einsum("ij,ijk->ik", weights, self.index.vertex_normals[corners]))
         normals = np.where(within[:, None], self._face_normals[faces], blended)
         offsets = points - found
         distances = np.linalg.norm(offsets, axis=1)
         edges = np.c_[
             np.where(touched, corners, len(self.mesh.vertices)).min(1), np.where(touched, corners, 0).max(1)
         ]
-        beyond = ~within & (distances > 1e-4) & np.isin(edge_keys(edges), self._border_keys)
+        beyond = ~within & (distances > 1e-4) & np.isin(edge_keys(edges), self.index.border_keys)
         return Closest(found, normals, np.copysign(distances, dot(offsets, normals)), beyond)
 
     def _search(self, points: np.ndarray, candidates: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best of the nearest faces, the barycentric place on it, and whether none further can win."""
-        reach, sites = self._tree.query(points, candidates)
-        faces = self._site_faces[np.minimum(sites, len(self._site_faces) - 1)]
+        reach, sites = self.index.tree.query(points, candidates)
+        faces = self.index.site_faces[np.minimum(sites, len(self.index.site_faces) - 1)]
         weights, squared = _closest_to_origin(
             self.mesh.vertices[self.mesh.faces[faces]] - points[:, None, None]
         )
         best = np.arange(len(points)), squared.argmin(1)
-        return faces[best], weights[best], reach[:, -1] ** 2 >= squared[best] + self._site_radius**2
+        return faces[best], weights[best], reach[:, -1] ** 2 >= squared[best] + self.index.radius**2
+
+
+class _Index:
+    def __init__(self, mesh: Mesh, face_normals: np.ndarray, area: float) -> None:
+        self._faces, self._face_normals = mesh.faces, face_normals
+        with ThreadPoolExecutor(1) as pool:
+            border = pool.submit(border_edges, mesh.faces)
+            corners = mesh.vertices[mesh.faces]
+            normals = pool.submit(_vertex_normals, mesh, corners, face_normals)
+            sites, self.site_faces, self.radius = _sites(corners, area)
+            self.tree = KDTree(sites, balanced_tree=False, compact_nodes=False)
+        self.vertex_normals, self._border = normals.result(), border.result()
+        self.border_keys = edge_keys(np.concatenate([self._border, self._border[:, [0, 0]]]))
+
+    @cached_property
+    def is_flat(self) -> np.ndarray:
+        """For each face, whether its plane stands for the surface all round it."""
+        normals = self.vertex_normals.astype(np.float32)
+        normals[self._border] = 0
+        agreement = np.min([dot(normals[corner], self._face_normals) for corner in self._faces.T], axis=0)
+        return agreement > np.cos(min(_QUICK_ERROR_MM / self.radius, 0.2))
 
 
 def _vertex_normals(mesh: Mesh, corners: np.ndarray, face_normals: np.ndarray) -> np.ndarray:
@@ -118,21 +164,24 @@ def _sites(corners: np.ndarray, area: float) -> tuple[np.ndarray, np.ndarray, fl
     Large faces, as on a cast's base, are halved until they are no larger than the rest.
     """
 
-    def radii(corners: np.ndarray) -> np.ndarray:
-        spokes = corners - corners.mean(1, keepdims=True)
-        return np.sqrt(dot(spokes, spokes).max(1))
+    def centres_and_radii(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centres = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3
+        spokes = (corners[:, k] - centres for k in range(3))
+        return centres, np.sqrt(np.max([dot(spoke, spoke) for spoke in spokes], axis=0))
 
-    radius = max(1.1 * float(np.median(radii(corners))), 0.7 * (area / len(corners)) ** 0.5)
+    centres, radii = centres_and_radii(corners)
+    radius = max(1.1 * float(np.median(radii)), 0.7 * (area / len(corners)) ** 0.5)
     faces = np.arange(len(corners))
     sites, site_faces = [], []
     while len(faces):
-        small = radii(corners) <= radius
-        sites.append(corners[small].mean(1))
+        small = radii <= radius
+        sites.append(centres[small])
         site_faces.append(faces[small])
         corners, faces = corners[~small], np.tile(faces[~small], 2)
         sides = np.roll(corners, -1, axis=1) - corners
         a, b, c = (corners[np.arange(len(corners)), (dot(sides, sides).argmax(1) + k) % 3] for k in range(3))
         corners = np.concatenate([np.stack([end, (a + b) / 2, c], axis=1) for end in (a, b)])
+        centres, radii = centres_and_radii(corners)
     return np.concatenate(sites), np.concatenate(site_faces), radius
 
 

@@ -67,7 +67,11 @@ def compare_meshes(
     transform = np.eye(4)
     if align:
         transform = _rigid_fit(own, other) if align_on is None else _fit_on(align_on, own, other)
-    own, other = _facing_alike(Surface(given.transformed(transform)) if align else own, other, align)
+    if align and own.area <= other.area:  # The fit has indexed the larger surface, so that one stays put.
+        own = Surface(given.transformed(transform))
+    elif align:
+        other = Surface(reference.transformed(np.linalg.inv(transform)))
+    own, other = _facing_alike(own, other, align)
     forward, reverse = deviation(own, other), deviation(other, own)
     if not forward.overlap or max(forward.overlap, reverse.overlap) < _LEAST_OVERLAP:
         raise InputError(
