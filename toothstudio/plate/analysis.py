@@ -11,8 +11,8 @@ from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import area_vectors, inside_out, with_faces
 from toothstudio.geometry.surface import Surface
 from toothstudio.plate.heights import NOTHING, Heights
-from toothstudio.plate.orient import find_horseshoe, levelled
-from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges, sag
+from toothstudio.plate.orient import NO_JAW, Horseshoe, find_horseshoes, levelled
+from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges, taper, sag
 
 WIDTH_MM = (23, 48)
 """Between the crests, from a small newborn to a large child of 14 months."""
@@ -23,6 +23,7 @@ _HILLSIDE = 2.5
 _PALATAL_DEPTH_MM = 1.5
 _SHELVES = (0.11, 0.18)
 """How far below the crests a cleft is spanned, at least and at most, as shares of the arch's width."""
+_LEAST_TAPER, _PLAINLY_BETTER = 0.15, 1.04
 _BASE_WALL_MM = 6.0
 
 
@@ -54,22 +55,14 @@ class Analysis:
 
 def analyse(mesh: Mesh) -> Analysis:
     """Find the occlusal direction, the ridges and the cleft in a mesh in millimetres."""
-    horseshoe = find_horseshoe(Surface(mesh).sample(30_000)[0])
-    frame, width = horseshoe.frame, horseshoe.width
-    if not WIDTH_MM[0] / 1.3 < width < WIDTH_MM[1] * 1.3:
-        raise InputError(implausible_size(width))
-    grid = Heights.round_about(width * np.array([[-1, -0.9], [1, 1.2]]), 0, _STEP_MM)
-    for last in (False, True):
-        placed = mesh.transformed(frame)
-        heights = grid.with_mesh(placed)
-        ground = heights.with_skirts(_HILLSIDE)
-        ridges = find_ridges(ground, width, horseshoe.front)
-        if not last:
-            frame = _on_the_crests(frame, ridges)
+    horseshoe, ridges = _right_way_round(mesh, find_horseshoes(Surface(mesh).sample(30_000)[0]))
+    frame = _on_the_crests(horseshoe.frame, ridges)
+    heights, ground, ridges = _traced(mesh, frame, horseshoe)
+    placed = mesh.transformed(frame)
     seen = _seen(heights, placed, ridges)
     ridges = _short_of_the_border(ridges, heights, seen)
     cleft = _palatal_cleft(heights, ground, ridges) | _alveolar_clefts(ground, ridges)
-    tissue = Surface(_near_side(placed, heights))
+    tissue = Surface(_near_side(facing_the_tongue(placed, heights), heights))
     cloud = KDTree(tissue.sample(round(12 * tissue.area))[0], balanced_tree=False, compact_nodes=False)
     return Analysis(frame, tissue, cloud, heights, ground, seen, cleft, ridges)
 
@@ -81,6 +74,26 @@ def implausible_size(width: float) -> str:
     )
 
 
+def _right_way_round(mesh: Mesh, fits: list[Horseshoe]) -> tuple[Horseshoe, Ridges]:
+    if not WIDTH_MM[0] / 1.4 < fits[0].width < WIDTH_MM[1] * 1.4:
+        raise InputError(implausible_size(fits[0].width))
+    traces = [_traced(mesh, fit.frame, fit) for fit in fits]
+    tapers = np.array([taper(ground, fit.width) for fit, (_, ground, _) in zip(fits, traces, strict=True)])
+    merits = (1 + tapers) * [fit.merit for fit in fits]
+    best = merits.argmax()
+    if tapers[best] < _LEAST_TAPER or merits.max() < _PLAINLY_BETTER * merits.min():
+        raise InputError(NO_JAW)
+    return fits[best], traces[best][2]
+
+
+def _traced(mesh: Mesh, frame: np.ndarray, horseshoe: Horseshoe) -> tuple[Heights, Heights, Ridges]:
+    width = horseshoe.width
+    grid = Heights.round_about(width * np.array([[-1, -1.2], [1, 1.6]]), 0, _STEP_MM)
+    heights = grid.with_mesh(mesh.transformed(frame))
+    ground = heights.with_skirts(_HILLSIDE)
+    return heights, ground, find_ridges(ground, width, horseshoe.front)
+
+
 def _on_the_crests(frame: np.ndarray, ridges: Ridges) -> np.ndarray:
     """The frame with the crests' plane at z = 0."""
     crest = ridges.crest[~ndimage.binary_dilation(ridges.in_gap, iterations=3)]
@@ -88,12 +101,17 @@ def _on_the_crests(frame: np.ndarray, ridges: Ridges) -> np.ndarray:
     return levelled(frame - np.outer([0, 0, height, 0], [0, 0, 0, 1]), np.array(slopes))
 
 
+def facing_the_tongue(mesh: Mesh, heights: Heights) -> Mesh:
+    """A sheet may come with either side out."""
+    centres = mesh.vertices[mesh.faces].mean(1)
+    showing = np.abs(heights.at(centres) - centres[:, 2]) < 0.3
+    return inside_out(mesh) if area_vectors(mesh)[showing, 2].sum() < 0 else mesh
+
+
 def _near_side(mesh: Mesh, heights: Heights) -> Mesh:
-    """The mesh without a base's underside, and facing the tongue: a sheet may have either side out."""
+    """The mesh without a base's underside."""
     centres, upward = mesh.vertices[mesh.faces].mean(1), area_vectors(mesh)[:, 2]
     under = heights.at(centres) - centres[:, 2]
-    if upward[np.abs(under) < 0.3].sum() < 0:
-        mesh, upward = inside_out(mesh), -upward
     return with_faces(mesh, mesh.faces[(upward > 0) | (under < 3) | (centres[:, 2] > -10)])
 
 

@@ -18,7 +18,7 @@ from toothstudio.plate.crossings import self_intersections
 from toothstudio.plate.design import Design
 from toothstudio.plate.heights import Heights
 from toothstudio.plate.outline import closed_curve
-from toothstudio.plate.ridges import STATION_MM, runs
+from toothstudio.plate.ridges import STATION_MM, Ridges, runs
 
 THINNEST_MM = 1.0
 SHARPEST_MM = 0.3
@@ -26,7 +26,8 @@ NARROWEST_NECK_MM = 6.0
 
 _SUNK_MM = 0.02
 _UNSEEN_CREST_MM = 2.5
-_SHORTEST_ARCH = 0.55
+_SHORTEST_ARCH = 0.62
+"""From the front to each tuberosity, as a share of the width."""
 
 
 @dataclass(frozen=True)
@@ -75,18 +76,26 @@ def _judged(palate: Analysis, name: str, faults: np.ndarray, good: str, bad: str
 
 
 def _ridges_present(palate: Analysis) -> Check:
-    """A hole in the crest is a cleft only if the gum was seen to fall into it from both sides."""
-    ridges, lead = palate.ridges, round(3 / STATION_MM)
-    z, missing = ridges.crest[:, 2], np.zeros(len(ridges.crest), bool)
-    for run in runs(~palate.heights.marks(palate.seen, ridges.crest)):
-        before, after = z[max(run.start - lead, 0) : run.start], z[run.stop : run.stop + lead][::-1]
-        is_cleft = ridges.in_gap[run].any() and all(
-            len(end) and end.max() - end[-1] > 0.7 for end in (before, after)
-        )
-        missing[run] = not is_cleft and (run.stop - run.start) * STATION_MM > _UNSEEN_CREST_MM
+    ridges, heights = palate.ridges, palate.heights
+    missing = np.zeros(len(ridges.crest), bool)
+    for run in runs(~heights.marks(palate.seen, ridges.crest)):
+        missing[run] = (run.stop - run.start) * STATION_MM > _UNSEEN_CREST_MM and not _is_cleft(ridges, run)
+    # The highest line goes round a hole in the ridge.
+    holes = heights.depth_in(ndimage.binary_fill_holes(palate.seen) & ~palate.seen) > _UNSEEN_CREST_MM / 2
+    beside = heights.marks(holes, ridges.across(np.arange(0, 3, STATION_MM))).any(1)
+    missing |= beside & ~ndimage.binary_dilation(ridges.in_gap, iterations=round(2 / STATION_MM))
     missing[[0, -1]] |= ridges.crest[:, 1].max() - ridges.crest[[0, -1], 1] < _SHORTEST_ARCH * ridges.width
     bad = "Part of the gum ridge is missing from the mesh, {}. Scan or film it again."
     return _judged(palate, "Whole ridges", ridges.crest[missing], "The mesh shows both ridges.", bad)
+
+
+def _is_cleft(ridges: Ridges, unseen: slice) -> bool:
+    """Only if the gum was seen to fall into it from both sides, and it is not the whole front."""
+    z, lead = ridges.crest[:, 2], round(3 / STATION_MM)
+    approaches = z[max(unseen.start - lead, 0) : unseen.start], z[unseen.stop : unseen.stop + lead][::-1]
+    falls = all(len(heights) and heights.max() - heights[-1] > 0.7 for heights in approaches)
+    aside = (ridges.crest[unseen, 0] - ridges.middle[0]) / ridges.width
+    return bool(ridges.in_gap[unseen].any() and falls and min(aside.max(), -aside.min()) < 0.12)
 
 
 class _Inspection:

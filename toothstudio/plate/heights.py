@@ -62,6 +62,9 @@ class Heights:
         """How far each place is from the nearest one outside the mask."""
         return self.step * cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
 
+    def disc(self, radius: float) -> np.ndarray:
+        return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius / self.step) + 1,) * 2)
+
     def blurred(self, sigma: float) -> "Heights":
         blur = cv2.GaussianBlur(self.z, (0, 0), sigma / self.step, borderType=cv2.BORDER_REPLICATE)
         return self.holding(blur)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors
@@ -21,11 +22,11 @@ def vertex_normals(mesh: Mesh) -> np.ndarray:
 def wall_thickness(field: Volume, points: np.ndarray, normals: np.ndarray, most_mm: float) -> np.ndarray:
     """How far a ray goes straight into the wall before it comes out.
 
-    From the rim it runs along inside the wall, and then twice its greatest depth is the thickness.
+    From the rim it runs along inside the wall, so the rim takes the thickness of the nearest wall.
     """
     grid = field.grid
     start, way = grid.indices_of(points), -normals / grid.spacing
-    thickness, deepest = np.full(len(points), np.nan), np.zeros(len(points))
+    thickness = np.full(len(points), most_mm)
     going, before = np.arange(len(points)), np.full(len(points), -1e-6)
     for length in np.arange(_RAY_STEP_MM, most_mm, _RAY_STEP_MM):
         places = (start[going] + length * way[going]).T
@@ -33,8 +34,12 @@ def wall_thickness(field: Volume, points: np.ndarray, normals: np.ndarray, most_
         out = now > 0
         thickness[going[out]] = length - _RAY_STEP_MM * now[out] / (now - before)[out]
         going, before = going[~out], now[~out]
-        deepest[going] = np.maximum(deepest[going], -before)
-    thickness[going] = 2 * deepest[going]
+    through = np.flatnonzero(thickness < most_mm)
+    if len(through):
+        walls = KDTree(points[through], balanced_tree=False, compact_nodes=False)
+        # Beside the rim a ray goes through aslant, so the thinnest of many neighbours is the true wall.
+        near = walls.query(points[going] - 0.7 * normals[going], min(12, len(through)), eps=0.5)[1]
+        thickness[going] = thickness[through[near]].reshape(len(going), -1).min(1, initial=most_mm)
     return thickness
 
 

@@ -14,6 +14,11 @@ from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.plate.heights import NOTHING, skirted
 
+NO_JAW = (
+    "No infant's upper jaw was found in this mesh. A plate needs both gum ridges and the palate between "
+    "them. Check the file, and cut away anything else that it shows, such as the face."
+)
+
 _CELLS_ACROSS = 26
 _WINDOW = 35
 _SHIFTS = 11
@@ -42,21 +47,23 @@ class Horseshoe:
         return self.likeness * self.width**_FAVOUR_LARGE
 
 
-def find_horseshoe(points: np.ndarray) -> Horseshoe:
-    """`points` are spread evenly over the mesh."""
+def find_horseshoes(points: np.ndarray) -> list[Horseshoe]:
+    """The best fit, and the best one back to front, which fits two long segments nearly as well.
+
+    `points` are spread evenly over the mesh.
+    """
     own = _own_frame(points)
     extent = float(np.ptp(transform_points(own, points), axis=0).max())
-    widths = extent * np.geomspace(0.38, 0.82, 6)
+    cell, widths = extent / _CELLS_ACROSS, extent * np.geomspace(0.38, 0.82, 6)
     views = [_rigid(turn) @ own for turn in _all_round(48)]
-    found = _best_fits(points, views, extent / _CELLS_ACROSS, widths, np.arange(0, 360, 20))
+    found = _best_fits(points, views, cell, widths, np.arange(0, 360, 20))
     best = max((_refined(points, guess) for guess in found[:4]), key=lambda fit: fit.merit)
     best = _refined(points, best)
     if best.likeness < _LEAST_LIKENESS:
-        raise InputError(
-            "No upper jaw was found in this mesh. A plate needs both gum ridges and the palate between "
-            "them. Check the file, and cut away anything else that it shows, such as the face."
-        )
-    return best
+        raise InputError(NO_JAW)
+    view = _rigid(best.frame[:3, :3], points.mean(0))
+    turned = _refined(points, _best_fits(points, [view], cell, widths, np.arange(160, 201, 20))[0])
+    return [best, turned]
 
 
 def levelled(frame: np.ndarray, slopes: np.ndarray) -> np.ndarray:

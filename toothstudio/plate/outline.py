@@ -108,7 +108,7 @@ def _back_edge(palate: Analysis, left: np.ndarray, right: np.ndarray) -> np.ndar
     places = line[:, None, :2] + forward[:, None] * [0, 1]
     seen = heights.marks(palate.seen, places)
     # A scanner often misses the whole cleft. The edge then keeps its course across it.
-    found = np.flatnonzero(seen.any(1))
+    found = np.flatnonzero(seen.any(1) & (seen.any(1).all() | ~heights.marks(palate.cleft, line)))
     if len(found):
         shift = np.interp(np.arange(len(line)), found, forward[seen[found].argmax(1)] + _BORDER_MM)
         line[:, 1] += ndimage.gaussian_filter1d(ndimage.maximum_filter1d(shift, 9), 2, mode="nearest")

@@ -34,7 +34,7 @@ def draw_palate(axes: Axes, site: PlateSite) -> None:
     mesh = site.mesh.transformed(site.analysis.frame)
     view = _view(site.analysis, mesh)
     colours = _seen_values(view, mesh, "colour") / 255 if "colour" in mesh.attributes else np.array(_GUM)
-    light = LightSource(azdeg=200, altdeg=55).hillshade(_floored(view), dx=view.step, dy=view.step)
+    light = LightSource(azdeg=80, altdeg=65).hillshade(_floored(view), dx=view.step, dy=view.step)
     _show(axes, view, np.dstack([colours * (0.35 + 0.65 * light[..., None]), view.known]), "RL")
 
 
@@ -46,9 +46,10 @@ def draw_map(axes: Axes, palate: Analysis, plate: Mesh, name: str, limits: tuple
     return _show(axes, view, values, "LR" if name == "gap" else "RL", vmin=limits[0], vmax=limits[1])
 
 
-def draw_section(axes: Axes, palate: Analysis, plate: Mesh, axis: int) -> None:
+def draw_section(axes: Axes, site: PlateSite, plate: Mesh, axis: int) -> None:
     """Through the middle of the arch, square to x or y."""
-    for mesh, colour in ((palate.tissue.mesh, "#b5483a"), (plate, _PLATE)):
+    palate = site.analysis
+    for mesh, colour in ((site.mesh.transformed(palate.frame), "#b5483a"), (plate, _PLATE)):
         lines = cross_section(mesh, palate.ridges.middle, np.eye(3)[axis])[..., [1 - axis, 2]]
         axes.add_collection(LineCollection(list(lines), colors=colour, linewidths=0.6))
     reach, middle = 0.5 * palate.ridges.width + 11, palate.ridges.middle[1 - axis]

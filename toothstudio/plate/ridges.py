@@ -1,8 +1,10 @@
 """The alveolar ridges: their crest, their ends at the tuberosities, and the clefts through them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -20,6 +22,8 @@ _FAINT_GAP_MM = 1.2
 _TUBEROSITY_DROP_MM = 2.0
 _MOST_SKEW_MM = 3.0
 _INWARD_PULL = 0.2
+_MOST_FLARE = 0.15
+_LOW_MM = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,21 +85,65 @@ def sag(z: np.ndarray, step: float, radius: float) -> np.ndarray:
 
 def find_ridges(ground: Heights, width: float, front: float) -> Ridges:
     """Follow the highest line near a horseshoe of this size. `ground` has no holes."""
-    course, outward = _horseshoe(width / 2, front, back=0.8 * width)
-    offsets = np.arange(-0.25 * width, 0.3 * width, _ACROSS_MM)
-    z = ground.blurred(0.6).at(course[:, None] + offsets[:, None] * outward[:, None])
-    # The crest is the first height out from the vault. A lip, a cheek or a cast's edge may be higher.
-    descent = np.maximum(-np.diff(z, prepend=z[:, :1]), 0).cumsum(1)
-    inner = offsets[_best_path(z - 2 * descent - _INWARD_PULL * offsets)]
-    beside = np.abs(offsets - inner[:, None] - 1) < 1.5
-    chosen = offsets[_best_path(np.where(beside, z - descent - _INWARD_PULL / 4 * offsets, -100))]
-    line = course + ndimage.gaussian_filter1d(chosen, 2, mode="nearest")[:, None] * outward
+    smooth = ground.blurred(0.6)
+    line, outward = _crest_line(smooth, width, front)
+    if (premaxilla := _summit_ahead(smooth, line, width)) is not None:
+        line, outward = _crest_line(smooth, width, premaxilla[1], premaxilla)
     crest = np.c_[line, ground.at(line)]
     apex = len(crest) // 2
     right, left = _to_tuberosity(crest[apex::-1], width), _to_tuberosity(crest[apex:], width)
     shortest = max(right, left) - round(_MOST_SKEW_MM / STATION_MM)
     kept = slice(apex - max(right, shortest), apex + max(left, shortest))
     return Ridges(crest[kept], outward[kept], *_gaps(ground, crest[kept], outward[kept]))
+
+
+def _crest_line(
+    ground: Heights, width: float, front: float, premaxilla: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    course, outward = _horseshoe(width / 2, front, back=0.8 * width)
+    offsets = np.arange(-0.25 * width, 0.3 * width, _ACROSS_MM)
+    places = course[:, None] + offsets[:, None] * outward[:, None]
+    z = ground.at(places)
+    if premaxilla is not None:  # The vomer that carries it is no way round the clefts.
+        aside, ahead = np.moveaxis(places - premaxilla, -1, 0)
+        z[(np.abs(aside) < 6) & (ahead < -5)] = -5 * _LOW_MM
+    # The crest is the first height out from the vault. A lip, a cheek or a cast's edge may be higher.
+    descent = _descent(z)
+    reward = z - 2 * descent - _INWARD_PULL * offsets
+    if premaxilla is not None:
+        reward += 10 * (np.linalg.norm(places - premaxilla, axis=2) < 2)
+    inner = offsets[_best_path(reward)]
+    beside = np.abs(offsets - inner[:, None] - 1) < 1.5
+    chosen = offsets[_best_path(np.where(beside, z - descent - _INWARD_PULL / 4 * offsets, -100))]
+    # Where a ridge ends, the highest line would stray onto the cheek.
+    for half in (np.s_[len(course) // 2 :], np.s_[len(course) // 2 :: -1]):
+        flare = _MOST_FLARE * np.maximum(-course[half, 1], 0)
+        limit = np.minimum.accumulate(np.where(flare > 0, chosen[half] - flare, np.inf)) + flare + 1
+        chosen[half] = np.minimum(chosen[half], limit)
+    return course + ndimage.gaussian_filter1d(chosen, 2, mode="nearest")[:, None] * outward, outward
+
+
+def _summit_ahead(ground: Heights, line: np.ndarray, width: float) -> np.ndarray | None:
+    """The top of a premaxilla that juts out beyond the line, which then crosses only the vomer."""
+    midline = np.abs(line[:, 0]) < 0.2 * width
+    clefts = runs((sag(ground.at(line), STATION_MM, 10) > _FAINT_GAP_MM) & (line[:, 1] > 0))
+    between = np.zeros(len(line), bool)
+    for right, left in pairwise(clefts):
+        between[right.stop : left.start] = (left.start - right.stop) * STATION_MM < width / 2
+    on_vomer = (between & midline).any()
+    ahead = np.arange(0, 0.7 * width, _ACROSS_MM)
+    places = line[midline & (between | ~on_vomer), None] + ahead[:, None] * [0, 1]
+    z = ground.at(places)
+    # Between two clefts the vomer may be as high as a ridge, so it is followed to its end.
+    pull, rise = (-0.1, -1.5) if on_vomer else (_INWARD_PULL, 1)
+    best = np.unravel_index((np.minimum(z, 1) - 2 * _descent(z) - pull * ahead).argmax(), z.shape)
+    return places[best] if z[best] > z[:, 0].max() + rise and ahead[best[1]] > 2 else None
+
+
+def _descent(profiles: np.ndarray) -> np.ndarray:
+    """How far each profile has fallen so far. The vomer and the shelves are too low to count."""
+    profiles = np.maximum(profiles, -_LOW_MM)
+    return np.maximum(-np.diff(profiles, prepend=profiles[:, :1]), 0).cumsum(1)
 
 
 def _gaps(ground: Heights, crest: np.ndarray, outward: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -112,6 +160,15 @@ def _gaps(ground: Heights, crest: np.ndarray, outward: np.ndarray) -> tuple[np.n
         in_gap[run] = dip[run].max() > (PLAIN_GAP_MM if side in sides else _FAINT_GAP_MM)
         sides.add(side)
     return dip, in_gap
+
+
+def taper(ground: Heights, width: float) -> float:
+    """From -1 to 1, how plainly the high ridges draw together towards +y, as an arch does in front."""
+    x, y = np.moveaxis(ground.places, -1, 0)
+    ridge = np.clip(cv2.morphologyEx(ground.z, cv2.MORPH_TOPHAT, ground.disc(0.2 * width)) - 1, 0, 2)
+    weights = ridge * np.exp(np.minimum(ground.z, 0) / 2) * (np.abs(x) < 0.7 * width) + 1e-9
+    (along, together), (_, aside) = np.cov(y.ravel(), np.abs(x).ravel(), aweights=weights.ravel())
+    return float(-together / np.sqrt(along * aside))
 
 
 def cleft_side(ridges: Ridges) -> Side:

@@ -136,5 +136,5 @@ def _draw_pictures(page: _Page, plate: Plate) -> None:
         scale.tick_params(labelsize=7, length=2, pad=1)
     page.top += 65
     for left, axis, title in ((10, 1, "Section from right to left"), (98, 0, "Section from back to front")):
-        draw_section(page.panel(left, 70, 28, title), palate, mesh, axis)
+        draw_section(page.panel(left, 70, 28, title), plate.site, mesh, axis)
     page.top += 30

@@ -6,6 +6,7 @@ Everything here is in the insertion frame, where the plate lifts off along +z.
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -17,8 +18,9 @@ from toothstudio.plate.heights import DRAFT, Heights
 _LARGEST_BALL_MM = 1.0
 _BAND_MM = 0.5
 """How far outside the plate its distance field is true."""
-_TIGHTEST_CORNER_MM = 1.0
-_TONGUE_SMOOTHING_MM = (1.5, 1.5, 1.0, 0.7)
+_TIGHTEST_CORNER_MM = 1.8
+_TONGUE_SMOOTHING_MM = (1.5, 1.5, 1.2, 1.0)
+_BURYING_MM = (1.8, 1.0, 0.5)
 _MOST_LOWERING_MM, _MOST_LIFT_MM = 2.0, 5.0
 
 
@@ -53,11 +55,22 @@ def find_core(blocked: Heights, rim: np.ndarray, gap_mm: float, thickness_mm: fl
     # On a steep flange one cell is a long way down, so the last cells take their height from the edge itself.
     last = within & (low.depth_in(within) < 2.5 * low.step)
     floor = edge[KDTree(edge[:, :2]).query(low.places[last])[1], 2]
-    high = least = low.raised_by_ball(thickness_mm - 2 * radius)
-    for sigma in _TONGUE_SMOOTHING_MM:  # Hollows fill up, and a little extra covers the lumps.
-        high = high.holding(np.maximum(high.z, least.z + 0.1)).blurred(sigma)
+    least = low.raised_by_ball(thickness_mm - 2 * radius)
+    high = _smooth_cover(least, within)
     low.z[last] = np.maximum(low.z[last], floor)
     return Core(low, np.maximum(high.z, np.maximum(least.z, low.z)), within, radius)
+
+
+def _smooth_cover(least: Heights, within: np.ndarray) -> Heights:
+    """The tongue side: hollows fill up, and each lump is buried under a wide swelling."""
+    cover = least
+    for sigma in _TONGUE_SMOOTHING_MM:
+        cover = cover.holding(np.maximum(cover.z, least.z)).blurred(sigma)
+    for sigma in _BURYING_MM:
+        showing = np.maximum(least.z - cover.z, 0) * within
+        wide = cv2.dilate(showing, least.disc(0.55 * sigma))
+        cover = cover.holding(cover.z + cover.holding(wide).blurred(sigma).z)
+    return cover
 
 
 def swept(core: Core) -> Volume:
