@@ -12,7 +12,7 @@ from toothstudio.geometry.pieces import area_vectors, inside_out, with_faces
 from toothstudio.geometry.surface import Surface
 from toothstudio.plate.heights import NOTHING, Heights
 from toothstudio.plate.orient import NO_JAW, Horseshoe, find_horseshoes, levelled
-from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges, taper, sag
+from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges, sag, taper
 
 WIDTH_MM = (23, 48)
 """Between the crests, from a small newborn to a large child of 14 months."""

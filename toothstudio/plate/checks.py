@@ -26,6 +26,7 @@ NARROWEST_NECK_MM = 6.0
 
 _SUNK_MM = 0.02
 _UNSEEN_CREST_MM = 2.5
+_WIDEST_MIDLINE_GAP = 0.3
 _SHORTEST_ARCH = 0.62
 """From the front to each tuberosity, as a share of the width."""
 
@@ -80,6 +81,9 @@ def _ridges_present(palate: Analysis) -> Check:
     missing = np.zeros(len(ridges.crest), bool)
     for run in runs(~heights.marks(palate.seen, ridges.crest)):
         missing[run] = (run.stop - run.start) * STATION_MM > _UNSEEN_CREST_MM and not _is_cleft(ridges, run)
+    for gap in ridges.gaps:  # A cleft lies to one side. With no gum in front, the front may even be the back.
+        aside = (ridges.crest[gap, 0] - ridges.middle[0]) / ridges.width
+        missing[gap] |= min(aside.max(), -aside.min()) > _WIDEST_MIDLINE_GAP / 2
     # The highest line goes round a hole in the ridge.
     holes = heights.depth_in(ndimage.binary_fill_holes(palate.seen) & ~palate.seen) > _UNSEEN_CREST_MM / 2
     beside = heights.marks(holes, ridges.across(np.arange(0, 3, STATION_MM))).any(1)
@@ -90,12 +94,11 @@ def _ridges_present(palate: Analysis) -> Check:
 
 
 def _is_cleft(ridges: Ridges, unseen: slice) -> bool:
-    """Only if the gum was seen to fall into it from both sides, and it is not the whole front."""
+    """Only if the gum was seen to fall into it from both sides."""
     z, lead = ridges.crest[:, 2], round(3 / STATION_MM)
     approaches = z[max(unseen.start - lead, 0) : unseen.start], z[unseen.stop : unseen.stop + lead][::-1]
     falls = all(len(heights) and heights.max() - heights[-1] > 0.7 for heights in approaches)
-    aside = (ridges.crest[unseen, 0] - ridges.middle[0]) / ridges.width
-    return bool(ridges.in_gap[unseen].any() and falls and min(aside.max(), -aside.min()) < 0.12)
+    return bool(ridges.in_gap[unseen].any() and falls)
 
 
 class _Inspection:
