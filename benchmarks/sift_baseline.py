@@ -1,13 +1,5 @@
-"""pycolmap's own SIFT pipeline, sparse only, on the keyframes and masks of a finished case.
+"""pycolmap's own SIFT pipeline, sparse only, on the keyframes and masks of a case. ablation.py runs it."""
 
-python benchmarks/sift_baseline.py CASE CLIP [--default-threshold]
-
-CLIP is the folder with truth.npz. The model is laid on the truth by its cameras' centres and then by its
-points, with size free. The ridge error is the distance from the true ridges of the points that lie over them.
-"""
-
-import argparse
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -28,6 +20,7 @@ from toothstudio.palate.texture import eroded
 _LOW_THRESHOLD = 0.0005
 """At COLMAP's default, 0.0067, mucosa has almost no features but glints."""
 _NEAR_RIDGE_MM = 1.0
+_SCORED_POINTS = 3000
 
 
 def sift_baseline(case: Path, clip: Path, low_threshold: bool = True) -> dict[str, float]:
@@ -57,12 +50,16 @@ def sift_baseline(case: Path, clip: Path, low_threshold: bool = True) -> dict[st
 
 
 def sparse_error(model: pycolmap.Reconstruction, clip: Path) -> dict[str, float]:
-    """Of any COLMAP model of the clip, a case's own `sparse/` among them."""
+    """How far from the true ridges lie the points over them, in any COLMAP model of the clip.
+
+    The model is laid on the truth by its cameras' centres and then by its points, with size free.
+    """
     truth = np.load(clip / "truth.npz")
     images = [model.image(number) for number in model.reg_image_ids()]
     centres = truth["C"][[int(Path(image.name).stem) for image in images]]
     points = np.array([point.xyz for point in model.points3D.values()])
     points = transform_points(_similarity([image.projection_center() for image in images], centres), points)
+    count, points = len(points), points[:: len(points) // _SCORED_POINTS + 1]
     mesh = trimesh.load_mesh(clip / "truth.ply")
     surface, faces = trimesh.sample.sample_surface(mesh, 300_000, seed=0)
     tree, ridge = KDTree(surface), KDTree(truth["ridge"])
@@ -76,10 +73,9 @@ def sparse_error(model: pycolmap.Reconstruction, clip: Path) -> dict[str, float]
     errors = np.abs(offsets[on_ridge])
     return {
         "cameras": len(images),
-        "points": len(points),
-        "ridge_points": len(errors),
-        "ridge_mean_mm": round(float(errors.mean()), 3),
-        "ridge_median_mm": round(float(np.median(errors)), 3),
+        "points": count,
+        "sparse_mean_mm": round(float(errors.mean()), 3),
+        "sparse_median_mm": round(float(np.median(errors)), 3),
     }
 
 
@@ -97,21 +93,3 @@ def _write_frames(case: Path, images: Path, masks: Path) -> None:
         mask = eroded(keyframe.mask, 5) * np.uint8(255)
         Image.fromarray(cv2.warpAffine(keyframe.image, place, film.size)).save(images / crop.name)
         Image.fromarray(cv2.warpAffine(mask, place, film.size)).save(masks / f"{crop.name}.png")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", type=Path)
-    parser.add_argument("clip", type=Path)
-    parser.add_argument("--default-threshold", action="store_true", help="faster, and far less accurate")
-    options = parser.parse_args()
-    pycolmap.logging.minloglevel = 2
-    print(
-        "ToothStudio",
-        json.dumps(sparse_error(pycolmap.Reconstruction(options.case / "sparse"), options.clip)),
-    )
-    print("SIFT", json.dumps(sift_baseline(options.case, options.clip, not options.default_threshold)))
-
-
-if __name__ == "__main__":
-    main()

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from toothstudio.errors import InputError
 from toothstudio.palate.scene import Scene, homogeneous
+from toothstudio.palate.shutter import with_shutter
 from toothstudio.palate.soundness import (
     parallax_degrees,
     require_resolution,
@@ -53,6 +54,35 @@ def test_one_misplaced_camera_costs_only_itself():
     poses[10, 1, 3] += 0.3
     kept = sound_part(replace(scene, poses=poses).with_tracks(scene.tracks)).posed
     assert set(range(24)) - set(kept) == {10}
+
+
+def test_a_smeared_keyframe_gets_no_camera():
+    scene = sweep(0)
+    tracks = scene.tracks.copy()
+    tracks[:, 10, 1] += np.random.default_rng(0).normal(0, 1.1, len(tracks))
+    assert set(range(24)) - set(sound_part(scene.with_tracks(tracks)).posed) == {10}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_moving_lip_loses_its_points_and_costs_no_camera(seed):
+    scene = sweep(seed)
+    lip, tracks = scene.points[:, 1] > 8, scene.tracks.copy()
+    tracks[lip, :, 1] += 12 * np.sin(1.3 * np.arange(24) + seed)
+    kept = sound_part(scene.with_tracks(tracks))
+    assert len(kept.posed) == 24
+    assert kept.points[:, 1].max() < 8.5 and len(kept.points) > 0.95 * (~lip).sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rolling_shutter_is_measured_and_undone(seed):
+    scene = sweep(seed, reach=24)
+    shears = np.random.default_rng(seed).normal(0, 0.004, (24, 2))
+    rolled = replace(scene, tracks=scene.tracks + (scene.tracks[..., 1:] - 360) * shears)
+    found = with_shutter(with_shutter(rolled, pixels=2))
+    assert np.abs(found.shears - shears).max() < 0.001
+    assert np.median(found.errors()) < 0.37 < 0.5 < np.median(rolled.errors())
+    assert np.abs(found.unsheared_tracks - scene.tracks).mean() < 0.05
+    assert np.linalg.norm(found.with_tracks(found.tracks).points - scene.points, axis=1).mean() < 0.03
 
 
 def test_cameras_that_agree_with_nothing_are_refused():
