@@ -78,7 +78,7 @@ def test_a_rolling_shutter_is_measured_and_undone(seed):
     scene = sweep(seed, reach=24)
     shears = np.random.default_rng(seed).normal(0, 0.004, (24, 2))
     rolled = replace(scene, tracks=scene.tracks + (scene.tracks[..., 1:] - 360) * shears)
-    found = with_shutter(with_shutter(rolled, pixels=2))
+    found = with_shutter(rolled)
     assert np.abs(found.shears - shears).max() < 0.001
     assert np.median(found.errors()) < 0.37 < 0.5 < np.median(rolled.errors())
     assert np.abs(found.unsheared_tracks - scene.tracks).mean() < 0.05

@@ -59,12 +59,9 @@ def solve_cameras(context: StageContext) -> Findings:
     if not clear:
         raise film_again(TOO_LITTLE_PARALLAX)
     in_parallel(lambda keyframe: keyframe.texture, keyframes)
-    scene = adjusted(
-        with_shutter(scene.with_tracks(some(tracks, 2 * _TRACKS)), pixels=2.0), film, iterations=8
-    )
+    scene = _settled(scene.with_tracks(some(tracks, 2 * _TRACKS)), film)
     scene = scene.with_tracks(_rematched(scene, keyframes, portion(context.report, 0.3, 0.9)))
-    scene = adjusted(with_shutter(scene), film, iterations=6)
-    return _published(context, _upright(_settled(sound_part(with_shutter(scene)), film)), film)
+    return _published(context, _upright(_settled(sound_part(_settled(scene, film)), film)), film)
 
 
 def solve_again(context: StageContext) -> Findings:
@@ -77,7 +74,8 @@ def solve_again(context: StageContext) -> Findings:
 
 
 def _settled(scene: Scene, film: Film) -> Scene:
-    return with_shutter(adjusted(scene, film, iterations=5))
+    """Shears come last. Fitted first, they would hide a skewed shape from the adjustment."""
+    return with_shutter(adjusted(scene, film, iterations=6))
 
 
 def _published(context: StageContext, scene: Scene, film: Film) -> Findings:

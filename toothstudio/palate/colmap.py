@@ -56,7 +56,7 @@ def first_solution(tracks: np.ndarray, film: Film, scratch: Path) -> Scene:
 
 
 def adjusted(scene: Scene, film: Film, iterations: int = 25, pixels: float = 0.5) -> Scene:
-    """After bundle adjustment, in which errors well above `pixels` count for little."""
+    """After bundle adjustment without shears, in which errors well above `pixels` count for little."""
     if len(scene.points) < _MIN_SHARED:
         raise film_again(TOO_FEW_FRAMES)
     model = _model(scene, film.size, film)
@@ -72,7 +72,7 @@ def adjusted(scene: Scene, film: Film, iterations: int = 25, pixels: float = 0.5
     config.fix_gauge(pycolmap.BundleAdjustmentGauge.THREE_POINTS)
     pycolmap.create_default_bundle_adjuster(options, config, model).solve()
     points = np.array([model.point3D(number + 1).xyz for number in range(len(scene.points))])
-    return Scene(*_cameras_of(model, len(scene.poses)), points, scene.tracks, scene.shears)
+    return Scene(*_cameras_of(model, len(scene.poses)), points, scene.tracks)
 
 
 def located(
@@ -96,7 +96,7 @@ def write_sparse(scene: Scene, film: Film, folder: Path) -> None:
     """In the pixels of the whole frames, as a viewer of the unmirrored clip would count them."""
     factor = np.array(film.full_size) / film.size
     lens = np.diag([factor.mean(), factor.mean(), 1]) @ scene.lens
-    full = replace(scene, lens=lens, tracks=(scene.tracks + _CORNER) * factor - _CORNER)
+    full = replace(scene, lens=lens, tracks=(scene.unsheared_tracks + _CORNER) * factor - _CORNER)
     model = _model(full, film.full_size, film)
     model.update_point_3d_errors()
     folder.mkdir(exist_ok=True)
@@ -115,10 +115,12 @@ def _camera(focal: float, size: tuple[int, int]) -> pycolmap.Camera:
 
 
 def _model(scene: Scene, size: tuple[int, int], film: Film) -> pycolmap.Reconstruction:
-    model, seen, tracks = pycolmap.Reconstruction(), scene.seen, scene.unsheared_tracks
+    model, seen = pycolmap.Reconstruction(), scene.seen
     model.add_camera_with_trivial_rig(_camera(scene.lens[0, 0], size))
     for view in scene.posed.tolist():
-        image = pycolmap.Image(film.crops[view].name, tracks[seen[:, view], view] + _CORNER, 1, view + 1)
+        image = pycolmap.Image(
+            film.crops[view].name, scene.tracks[seen[:, view], view] + _CORNER, 1, view + 1
+        )
         model.add_image_with_trivial_frame(image, pycolmap.Rigid3d(scene.poses[view]))
     for point, sightings, rows in zip(scene.points, seen, (seen.cumsum(0) - 1).tolist(), strict=True):
         track = pycolmap.Track()

@@ -11,17 +11,18 @@ from scipy.spatial.transform import Rotation
 
 from toothstudio.palate.scene import Scene, homogeneous
 
-_STEPS = 2
+_OUTLIER_PIXELS = (2.0, 0.5)
+"""For each step, the error above which a sighting counts for little."""
 _RESTRAINT_PIXELS = 10
 """A shear costs as much as the error that it makes this far from the middle: on flat tissue, it is a tilt."""
 
 
-def with_shutter(scene: Scene, pixels: float = 0.5) -> Scene:
-    """With each camera's pose and shear fitted to the points. Errors well above `pixels` count for little."""
+def with_shutter(scene: Scene) -> Scene:
+    """With each camera's pose and shear fitted to the points."""
     poses, shears = scene.poses.copy(), scene.shears + np.zeros((len(scene.poses), 2))
     for view in np.flatnonzero(scene.seen.sum(0) >= 20):
         seen = scene.seen[:, view]
-        for _ in range(_STEPS):
+        for pixels in _OUTLIER_PIXELS:
             local = homogeneous(scene.points[seen]) @ poses[view].T
             step = _step(scene.lens, shears[view], local, scene.tracks[seen, view], pixels)
             poses[view] = Rotation.from_rotvec(step[:3]).as_matrix() @ poses[view]
