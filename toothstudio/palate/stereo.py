@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from toothstudio.palate.bending import bent_step
-from toothstudio.palate.flow import at_level, gradients, sample, spread
+from toothstudio.palate.flow import at_level, gradients, sample
 from toothstudio.palate.scene import View
 from toothstudio.palate.shading import shading_slopes
 from toothstudio.palate.texture import STRIDE, blur, resized, shrink
@@ -21,8 +21,6 @@ from toothstudio.palate.texture import STRIDE, blur, resized, shrink
 _SCATTER_FLOOR = 0.05
 _OVERSHOOT = 2
 """Noise in the mean's gradient makes a plain Gauss-Newton step too short."""
-_LAYERS = np.arange(-30, 61, 5, dtype=np.float32)
-"""Pixels behind a rough surface. Sparse points miss the floor of a cleft more often than a crest."""
 _CELLS = 512
 _HIDDEN_BEHIND = 1.012
 """A point this much farther away than another in the same direction is hidden by it."""
@@ -98,27 +96,6 @@ def refined_depth(
         height = (depth - depth.mean()) / pixel
         depth = depth + pixel * bent_step(height, firmness * inside, pull * inside, change, trust * inside)
     return depth, laid
-
-
-def swept_depth(own: View, views: Sequence[View], depth: np.ndarray) -> np.ndarray:
-    """At each node the best of many layers about `depth`, for clefts too deep for small steps to reach."""
-    shape = own.keyframe.texture.levels[1].shape[:2]
-    offsets = _pixel_width(own, depth) * _LAYERS
-    scores = []
-    for offset in offsets:
-        total, power = np.zeros((*shape, 2), np.float32), np.zeros((*shape, 2), np.float32)
-        for view in views:
-            laid = sample(
-                view.keyframe.texture.levels[1], at_level(own.match_with(view, depth + offset), shape, 1)
-            )
-            cv2.accumulate(laid, total)
-            cv2.accumulateSquare(laid, power)
-        common = (total[..., 0] ** 2 - power[..., 0]) / len(views)
-        scores.append(blur(shrink(common, 2), 2.0) / (blur(shrink(power[..., 0], 2), 2.0) + 0.1 * len(views)))
-    # Where no layer stands out, the nearest to the given depth wins.
-    merit = np.array(scores) - 0.0005 * np.abs(_LAYERS)[:, None, None]
-    best = cv2.medianBlur(offsets[merit.argmax(0)], 5)
-    return spread(depth + best, np.maximum(merit.max(0), 0.01) ** 2, 1.0)
 
 
 def _pixel_width(own: View, depth: np.ndarray) -> np.float32:

@@ -6,36 +6,55 @@ from scipy.spatial import KDTree
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import directed_edges, linked_groups, piece_numbers, with_faces
+from toothstudio.geometry.pieces import border_edges, directed_edges, face_areas, linked_groups, with_faces
 from toothstudio.io.meshes import write_mesh
 from toothstudio.palate.advice import film_again
-from toothstudio.palate.dense import CLOUD_FILE
+from toothstudio.palate.anatomy import read_anatomy
+from toothstudio.palate.cloud import SEEN_ERROR, kept_cloud
+from toothstudio.palate.sheet import large_pieces
+from toothstudio.palate.smoothing import Smoothing, smoothed
 from toothstudio.palate.verdict import judge
 
 SEEN, FILLED_IN = 1, 2
 _SPACING = 0.2
-_REACH = 0.5
-"""How far from a measured point the surface still counts as seen. The palate is 45 units across."""
-_LARGEST_HOLE = 0.05
-_SMALLEST_PIECE = 0.05
+_REACH = 0.35
+"""How far from a measured point the surface still counts as measured. The palate is 45 units across."""
+_UNSEEN_ERROR = 1.0
+_LARGEST_HOLE = 0.15
+_RIDGE_REACH = 3.5
 _MIN_RELIEF = 0.025
 """The least spread about the best plane, over the spread along it."""
 
 
-def build_surface(context: StageContext, *, prior: bool, cleft: str | None) -> Findings:
-    """`cleft` is the type that the user stated."""
-    with np.load(context.case.stage_folder("dense") / CLOUD_FILE) as arrays:
-        cloud = dict(arrays)
-    vertices, faces = _poisson(cloud["points"], cloud["normals"])
+def build_surface(
+    context: StageContext,
+    *,
+    prior: bool,
+    cleft: str | None,
+    radius: float = Smoothing.radius,
+    order: int = Smoothing.order,
+) -> Findings:
+    """`cleft` is the type that the user stated. `radius` and `order` are those of a `Smoothing`."""
+    cloud = kept_cloud(context.case)
+    points, normals = smoothed(
+        cloud.points, cloud.normals, cloud.points, cloud.normals, Smoothing(radius, order)
+    )
+    context.report(0.2)
+    vertices, faces = _poisson(points, normals)
     context.report(0.7)
-    distances, nearest = KDTree(cloud["points"]).query(vertices, k=6, eps=0.5)
-    seen = distances[:, 2] < _REACH
+    distances, nearest = KDTree(points).query(vertices, k=3, eps=0.5)
+    near, errors = distances[:, 2] < _REACH, cloud.error[nearest].mean(1)
+    seen = near & (errors < SEEN_ERROR)
     whole = Mesh(vertices, faces).with_attributes(
-        colour=cloud["colours"][nearest].mean(1).round().astype(np.uint8),
-        confidence=(cloud["confidence"][nearest].mean(1) * seen).astype(np.float32),
+        colour=cloud.colours[nearest].mean(1).round().astype(np.uint8),
+        confidence=(cloud.confidence[nearest].mean(1) * seen).astype(np.float32),
+        error=np.where(near, errors, _UNSEEN_ERROR).astype(np.float32),
         origin=np.where(seen, SEEN, FILLED_IN).astype(np.uint8),
     )
-    mesh = _trimmed(whole, seen)
+    mesh = _trimmed(whole, near)
+    if "anatomy" in context.case.record.stages and (anatomy := read_anatomy(context.case)).aligned:
+        gaps = KDTree(anatomy.crest).query(mesh.vertices, distance_upper_bound=_RIDGE_REACH)[0]
+        mesh = mesh.with_attributes(ridge=(gaps < _RIDGE_REACH).astype(np.uint8))
     if prior:
         _require_relief(mesh.vertices)
     write_mesh(mesh, context.output / "palate.ply")
@@ -59,15 +78,15 @@ def _poisson(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.array(mesh.vertices), np.array(mesh.triangles)
 
 
-def _trimmed(mesh: Mesh, seen: np.ndarray) -> Mesh:
-    """What was seen, with the small holes in it, and without loose specks."""
+def _trimmed(mesh: Mesh, measured: np.ndarray) -> Mesh:
+    """What was measured, with the holes in it, and without loose specks."""
     edges = directed_edges(mesh.faces)
-    holes = linked_groups(len(seen), edges[~seen[edges].any(1)])
-    kept = seen | (np.bincount(holes)[holes] < _LARGEST_HOLE * seen.sum())
-    mesh = with_faces(mesh, mesh.faces[kept[mesh.faces].all(1)])
-    pieces = piece_numbers(mesh)
-    sizes = np.bincount(pieces)
-    return with_faces(mesh, mesh.faces[sizes[pieces] > _SMALLEST_PIECE * sizes.max()])
+    holes = linked_groups(len(measured), edges[~measured[edges].any(1)])
+    areas = np.bincount(mesh.faces.ravel(), np.repeat(face_areas(mesh) / 3, 3), len(measured))
+    small = np.bincount(holes, areas) < _LARGEST_HOLE * areas[measured].sum()
+    small[holes[border_edges(mesh.faces)]] = False
+    kept = measured | small[holes]
+    return large_pieces(with_faces(mesh, mesh.faces[kept[mesh.faces].all(1)]))
 
 
 def _require_relief(vertices: np.ndarray) -> None:
