@@ -15,7 +15,7 @@ _CLOUD_FILE = "points.npz"
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Only what the views confirm, in the scene's coordinates. Normals point out of the tissue."""
+    """In the scene's coordinates. Normals point out of the tissue."""
 
     points: np.ndarray
     normals: np.ndarray

@@ -5,6 +5,7 @@ import torch
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.devices import on_best_device, side_by_side
+from toothstudio.geometry.mesh import Mesh
 from toothstudio.palate.advice import film_again
 from toothstudio.palate.certainty import expected_errors
 from toothstudio.palate.cloud import SEEN_ERROR, Cloud
@@ -22,8 +23,9 @@ from toothstudio.palate.scene import (
     thinned,
     views_of,
 )
-from toothstudio.palate.sheet import Sheet, large_pieces
+from toothstudio.palate.sheet import Sheet
 from toothstudio.palate.sweep import merged, swept_depth
+from toothstudio.palate.trimming import large_pieces, with_holes
 from toothstudio.progress import Report, portion
 
 _REFERENCES = 10
@@ -34,7 +36,6 @@ _LEVELS = ((0.1, 12, 0.2, 0.45), (0.07, 6, 0.55, 0.9))
 _COLOUR_PIXEL = 0.17
 _MOST_VIEWS = 80
 _WORST_ERROR = 0.4
-_MIN_VIEWS = 2
 _MIN_SEEN = 0.25
 _DISAGREE = "The views disagree about most of the surface: it moved, or the picture is too blurred."
 
@@ -43,11 +44,14 @@ def measure_depths(context: StageContext) -> Findings:
     scene = final_scene(context.case)
     scene = scene.with_views(np.array(thinned(scene.posed.tolist(), _MOST_VIEWS)))
     views = views_of(scene, read_keyframes(context.case)[1])
-    cloud, explained = on_best_device(lambda device: _whole_cloud(scene, views, device, context.report))
+    cloud, faces, explained = on_best_device(
+        lambda device: _whole_cloud(scene, views, device, context.report)
+    )
     seen = float(np.mean(cloud.error < SEEN_ERROR))
     if seen < _MIN_SEEN:
         raise film_again(_DISAGREE)
-    cloud = cloud[(cloud.error < _WORST_ERROR) & (cloud.views >= _MIN_VIEWS)]
+    # Amid measured tissue, a doubtful point is still the best guess. Beyond it lie lips.
+    cloud = cloud[with_holes(Mesh(cloud.points, faces), cloud.error < _WORST_ERROR) & (cloud.views > 0)]
     cloud.save(context.output)
     return {
         "points": len(cloud.points),
@@ -58,8 +62,8 @@ def measure_depths(context: StageContext) -> Findings:
 
 def _whole_cloud(
     scene: Scene, views: dict[int, View], device: torch.device, report: Report
-) -> tuple[Cloud, float]:
-    """Every vertex, confirmed or not, and the share of the changes in brightness that the shape explains."""
+) -> tuple[Cloud, np.ndarray, float]:
+    """Every vertex, the faces between them, and the share of the changing brightness that they explain."""
     album = Album(list(views.values()), device)
     sheet, lighting = _rough_sheet(scene, views, album.patterns(_SWEEP_PIXEL)), None
     for level, (width, steps, start, end) in enumerate(_LEVELS):
@@ -72,8 +76,12 @@ def _whole_cloud(
     errors = expected_errors(sheet, evidence)
     confidence = 1 / (1 + (errors / SEEN_ERROR) ** 4)
     colours = _colours(sheet, album.colours(_COLOUR_PIXEL), exposure)
-    agreeing = np.rint(evidence.views * np.minimum(2 * confidence, 1)).astype(np.int16)
-    return Cloud(sheet.points, sheet.normals, colours, confidence, errors, agreeing), lighting.explained
+    agreeing = np.ceil((evidence.views - 1).clip(0) * np.minimum(2 * confidence, 1)).astype(np.int16)
+    return (
+        Cloud(sheet.points, sheet.normals, colours, confidence, errors, agreeing),
+        sheet.faces,
+        lighting.explained,
+    )
 
 
 def _colours(sheet: Sheet, pictures: Pictures, exposure: torch.Tensor) -> np.ndarray:

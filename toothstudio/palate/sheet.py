@@ -12,19 +12,8 @@ from toothstudio.geometry.pieces import (
     directed_edges,
     edge_keys,
     linked_groups,
-    piece_numbers,
-    with_faces,
 )
 from toothstudio.geometry.surface import dot, unit_vectors
-
-_SMALLEST_PIECE = 0.03
-
-
-def large_pieces(mesh: Mesh) -> Mesh:
-    """Without loose specks. A premaxilla that stands apart is large enough."""
-    pieces = piece_numbers(mesh)
-    sizes = np.bincount(pieces)
-    return with_faces(mesh, mesh.faces[sizes[pieces] > _SMALLEST_PIECE * sizes.max()])
 
 
 class Sheet:

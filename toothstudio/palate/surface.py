@@ -6,13 +6,13 @@ from scipy.spatial import KDTree
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import border_edges, directed_edges, face_areas, linked_groups, with_faces
+from toothstudio.geometry.pieces import with_faces
 from toothstudio.io.meshes import write_mesh
 from toothstudio.palate.advice import film_again
 from toothstudio.palate.anatomy import read_anatomy
 from toothstudio.palate.cloud import SEEN_ERROR, kept_cloud
-from toothstudio.palate.sheet import large_pieces
 from toothstudio.palate.smoothing import Smoothing, smoothed
+from toothstudio.palate.trimming import large_pieces, with_holes
 from toothstudio.palate.verdict import judge
 
 SEEN, FILLED_IN = 1, 2
@@ -20,7 +20,6 @@ _SPACING = 0.2
 _REACH = 0.35
 """How far from a measured point the surface still counts as measured. The palate is 45 units across."""
 _UNSEEN_ERROR = 1.0
-_LARGEST_HOLE = 0.15
 _RIDGE_REACH = 3.5
 _MIN_RELIEF = 0.025
 """The least spread about the best plane, over the spread along it."""
@@ -51,7 +50,7 @@ def build_surface(
         error=np.where(near, errors, _UNSEEN_ERROR).astype(np.float32),
         origin=np.where(seen, SEEN, FILLED_IN).astype(np.uint8),
     )
-    mesh = _trimmed(whole, near)
+    mesh = large_pieces(with_faces(whole, faces[with_holes(whole, near)[faces].all(1)]))
     if "anatomy" in context.case.record.stages and (anatomy := read_anatomy(context.case)).aligned:
         gaps = KDTree(anatomy.crest).query(mesh.vertices, distance_upper_bound=_RIDGE_REACH)[0]
         mesh = mesh.with_attributes(ridge=(gaps < _RIDGE_REACH).astype(np.uint8))
@@ -76,17 +75,6 @@ def _poisson(points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.nd
     )
     mesh = mesh.remove_duplicated_vertices().remove_degenerate_triangles()
     return np.array(mesh.vertices), np.array(mesh.triangles)
-
-
-def _trimmed(mesh: Mesh, measured: np.ndarray) -> Mesh:
-    """What was measured, with the holes in it, and without loose specks."""
-    edges = directed_edges(mesh.faces)
-    holes = linked_groups(len(measured), edges[~measured[edges].any(1)])
-    areas = np.bincount(mesh.faces.ravel(), np.repeat(face_areas(mesh) / 3, 3), len(measured))
-    small = np.bincount(holes, areas) < _LARGEST_HOLE * areas[measured].sum()
-    small[holes[border_edges(mesh.faces)]] = False
-    kept = measured | small[holes]
-    return large_pieces(with_faces(mesh, mesh.faces[kept[mesh.faces].all(1)]))
 
 
 def _require_relief(vertices: np.ndarray) -> None:

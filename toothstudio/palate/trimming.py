@@ -1,0 +1,33 @@
+"""Cutting a surface down to what was measured."""
+
+import numpy as np
+
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import (
+    border_edges,
+    directed_edges,
+    face_areas,
+    linked_groups,
+    piece_numbers,
+    with_faces,
+)
+
+_LARGEST_HOLE = 0.15
+_SMALLEST_PIECE = 0.03
+
+
+def with_holes(mesh: Mesh, measured: np.ndarray) -> np.ndarray:
+    """Which vertices are measured, or enclosed by measured ones."""
+    edges = directed_edges(mesh.faces)
+    holes = linked_groups(len(measured), edges[~measured[edges].any(1)])
+    areas = np.bincount(mesh.faces.ravel(), np.repeat(face_areas(mesh) / 3, 3), len(measured))
+    small = np.bincount(holes, areas) < _LARGEST_HOLE * areas[measured].sum()
+    small[holes[border_edges(mesh.faces)]] = False
+    return measured | small[holes]
+
+
+def large_pieces(mesh: Mesh) -> Mesh:
+    """Without loose specks. A premaxilla that stands apart is large enough."""
+    pieces = piece_numbers(mesh)
+    sizes = np.bincount(pieces)
+    return with_faces(mesh, mesh.faces[sizes[pieces] > _SMALLEST_PIECE * sizes.max()])
