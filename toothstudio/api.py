@@ -29,7 +29,7 @@ from toothstudio.jobs.measure import (
     tooth_sizes,
     write_measurements,
 )
-from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
+from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, revise_palate
 from toothstudio.jobs.plate import (
     PlateCheckError,
     analyse_palate,
@@ -48,6 +48,7 @@ from toothstudio.jobs.scale import (
     write_marker_sheet,
 )
 from toothstudio.jobs.teeth import import_scan, segment_teeth
+from toothstudio.palate.smoothing import Smoothing
 from toothstudio.plate.checks import Check
 from toothstudio.plate.design import Dab, Design
 from toothstudio.plate.measure import cross_section
@@ -76,6 +77,7 @@ __all__ = [
     "PlateSite",
     "Progress",
     "Ridges",
+    "Smoothing",
     "ToothStudioError",
     "add_measurement",
     "add_tooth",
@@ -108,6 +110,7 @@ __all__ = [
     "reconstruct_palate",
     "redo_edit",
     "renumber_tooth",
+    "revise_palate",
     "run_demo",
     "save_design",
     "scale_by_lengths",

@@ -146,6 +146,20 @@ def _palate(parser: argparse.ArgumentParser) -> None:
         help="a pixel of any frame that is palate (1) or is not (0)",
     )
     parser.add_argument("--no-prior", action="store_true", help="the surface is not an infant's palate")
+    parser.add_argument(
+        "--smoothing", type=float, metavar="RADIUS", help="in about mm, from 0 to 4 (default: 1)"
+    )
+    parser.add_argument(
+        "--smoothing-order", type=int, choices=(1, 2, 3), help="lower flattens more (default: 3)"
+    )
+    parser.add_argument(
+        "--landmarks",
+        nargs=3,
+        type=_numbers("X,Y,Z"),
+        default=[],
+        metavar=("LEFT_BACK", "FRONT", "RIGHT_BACK"),
+        help="X,Y,Z on the case's mesh, if its gum ridges were not recognised",
+    )
     parser.add_argument("--sam-folder", type=Path, metavar="DIR", help="SAM 2.1's weights, for use offline")
     parser.add_argument(
         "--loftr-weights",

@@ -13,6 +13,7 @@ from toothstudio.case.folder import is_case
 from toothstudio.cli import plate
 from toothstudio.cli.output import describe_case, describe_comparison, progress_bar
 from toothstudio.jobs.export import check_exportable
+from toothstudio.palate.anatomy import LANDMARKS
 
 
 def _run(job: Callable[..., api.Case], *arguments: Any, **options: Any) -> int:
@@ -84,6 +85,7 @@ def _teeth(options: Namespace) -> int:
 
 
 def _palate(options: Namespace) -> int:
+    smoothing = {"radius": options.smoothing, "order": options.smoothing_order}
     return _run(
         api.reconstruct_palate,
         options.video,
@@ -94,6 +96,8 @@ def _palate(options: Namespace) -> int:
         outline=options.outline,
         corrections=options.correct,
         prior=not options.no_prior,
+        smoothing=api.Smoothing(**{name: value for name, value in smoothing.items() if value is not None}),
+        landmarks=dict(zip(LANDMARKS, options.landmarks, strict=False)),
         sam_folder=options.sam_folder,
         loftr_weights=options.loftr_weights,
         label=options.label,

@@ -5,29 +5,46 @@ import threading
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from toothstudio.case.folder import Case, starting
+from toothstudio.case.folder import Case, changing, starting
+from toothstudio.case.meshes import mm_per_unit
 from toothstudio.case.stage import Stage
 from toothstudio.errors import CaseError, InputError
 from toothstudio.io.photos import PHOTO_SUFFIXES
 from toothstudio.io.video import ClipInfo, Frame, probe_clip
-from toothstudio.jobs.runner import run_stages
+from toothstudio.jobs.runner import restored_on_failure, run_stages
 from toothstudio.jobs.scale import adopt_marker
 from toothstudio.palate import frames
 from toothstudio.palate.advice import film_again
+from toothstudio.palate.anatomy import Landmarks, checked_landmarks
 from toothstudio.palate.keyframes import MIN_KEYFRAMES
 from toothstudio.palate.matcher_weights import find_weights
 from toothstudio.palate.sam_weights import REPOSITORY, weights_digest
+from toothstudio.palate.smoothing import Smoothing
 from toothstudio.progress import OnProgress, ignore
+from toothstudio.resources import model_hash
 
 Cleft = Literal["left", "right", "bilateral", "palate"]
 Pixels = Sequence[Sequence[float]]
 
 _MIN_SECONDS = 2
-_STAGES = "toothstudio.palate"
+_NO_PRIOR = "Landmarks align the shape prior, which is switched off for this case."
+# Each stage's title, function, typical seconds and version.
+_STAGES = {
+    "masks": ("Finding the palate", "masks:mask_keyframes", 12, 2),
+    "tracks": ("Following its pattern", "tracks:track_points", 3, 2),
+    "matches": ("Matching far views", "matcher:match_pairs", 5, 1),
+    "cameras": ("Placing the phone", "cameras:solve_cameras", 8, 2),
+    "prior": ("Rejecting stray points", "prior:reject_points", 2, 1),
+    "adjusted": ("Placing the phone again", "cameras:solve_again", 2, 1),
+    "marker": ("Looking for the marker", "marker:measure_marker", 1, 1),
+    "dense": ("Measuring depth", "dense:measure_depths", 12, 2),
+    "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 2, 1),
+    "surface": ("Building the surface", "surface:build_surface", 6, 2),
+}
 
 
 def first_usable_frame(video: str | PathLike[str]) -> Frame:
@@ -45,6 +62,8 @@ def reconstruct_palate(
     outline: Pixels = (),
     corrections: Sequence[Sequence[float]] = (),
     prior: bool = True,
+    smoothing: Smoothing | None = None,
+    landmarks: Landmarks | None = None,
     sam_folder: str | PathLike[str] | None = None,
     loftr_weights: str | PathLike[str] | None = None,
     label: str | None = None,
@@ -59,6 +78,7 @@ def reconstruct_palate(
     palate: the mask is then not widened to span a cleft, and a flat result is not refused.
     Each of `corrections` is a click on any frame: its index, x, y, and 1 for palate or 0 for not.
     `loftr_weights` replaces the bundled matcher: a file, or "outdoor", "indoor" or "indoor_new" from the hub.
+    `landmarks` align the prior where it could not align itself: see `revise_palate`.
     """
     source = Path(video).absolute()
     if not isinstance(mirror, bool | np.bool_):
@@ -67,6 +87,8 @@ def reconstruct_palate(
         )
     if cleft is not None and cleft not in get_args(Cleft):
         raise InputError(f"The cleft must be one of: {', '.join(get_args(Cleft))}.")
+    if checked_landmarks(landmarks) and not prior:
+        raise InputError(_NO_PRIOR)
     clip = _long_enough(source)
     polygon = _pixels(outline, clip, "corner of the outline")
     if 0 < len(polygon) < 3:
@@ -82,38 +104,72 @@ def reconstruct_palate(
         settings = {"fingerprint": fingerprint, "mirror": bool(mirror), **marks, "prior": prior}
         sources = {"video": source, "sam_folder": weights}
         stages = [
-            Stage(
-                "masks",
-                "Finding the palate",
-                f"{_STAGES}.masks:mask_keyframes",
-                12,
-                settings,
-                sources,
-                models,
-            ),
-            Stage("tracks", "Following its pattern", f"{_STAGES}.tracks:track_points", 3, version=2),
-            Stage(
-                "matches",
-                "Matching far views",
-                f"{_STAGES}.matcher:match_pairs",
-                5,
-                sources={"weights": loftr},
-                models={"loftr": loftr_digest},
-            ),
-            Stage("cameras", "Placing the phone", f"{_STAGES}.cameras:solve_cameras", 8, version=2),
-            Stage("marker", "Looking for the marker", f"{_STAGES}.marker:measure_marker", 1),
-            Stage("dense", "Measuring depth", f"{_STAGES}.dense:measure_depths", 12),
-            Stage(
-                "surface",
-                "Building the surface",
-                f"{_STAGES}.surface:build_surface",
-                6,
-                {"prior": prior, "cleft": cleft},
-            ),
+            _stage("masks", settings=settings, sources=sources, models=models),
+            _stage("tracks"),
+            _stage("matches", sources={"weights": loftr}, models={"loftr": loftr_digest}),
+            _stage("cameras"),
+            *([_stage("prior", models=_prior_model()), _stage("adjusted")] if prior else []),
+            _stage("marker"),
+            _stage("dense"),
+            *_last_stages(prior, cleft, smoothing or Smoothing(), _unscaled(case, landmarks)),
         ]
         run_stages(case, stages, on_progress, cancel)
         adopt_marker(case)
         return case
+
+
+def revise_palate(
+    folder: str | PathLike[str],
+    *,
+    smoothing: Smoothing | None = None,
+    landmarks: Landmarks | None = None,
+    on_progress: OnProgress = ignore,
+    cancel: threading.Event | None = None,
+) -> Case:
+    """Build a finished case's surface again. It needs no video, and the case keeps its size and its edits.
+
+    None keeps a setting as it is. `landmarks` are points of the current mesh; {} goes back to aligning
+    the prior automatically. If this is cancelled or fails, the case stays as it was.
+    """
+    with changing(Path(folder)) as case:
+        if case.kind != "palate" or not case.finished:
+            raise CaseError(f"{case.folder} holds no finished palate.")
+        stages = case.record.stages
+        prior, cleft = (stages["surface"].settings[name] for name in ("prior", "cleft"))
+        if landmarks and not prior:
+            raise InputError(_NO_PRIOR)
+        marked = stages["anatomy"].settings["landmarks"] if prior else {}
+        marked = marked if landmarks is None else _unscaled(case, landmarks)
+        last = _last_stages(prior, cleft, smoothing or smoothing_of(case), marked)
+        with restored_on_failure(case, [stage.name for stage in last]):
+            run_stages(case, last, on_progress, cancel, after="dense")
+        return case
+
+
+def smoothing_of(case: Case) -> Smoothing:
+    """What a finished palate's surface was built with."""
+    settings = case.record.stages["surface"].settings
+    return Smoothing(settings["radius"], settings["order"])
+
+
+def _stage(name: str, **particulars: Any) -> Stage:
+    title, function, seconds, version = _STAGES[name]
+    return Stage(name, title, f"toothstudio.palate.{function}", seconds, version=version, **particulars)
+
+
+def _last_stages(prior: bool, cleft: Cleft | None, smoothing: Smoothing, landmarks: Landmarks) -> list[Stage]:
+    settings = {"prior": prior, "cleft": cleft, "radius": float(smoothing.radius), "order": smoothing.order}
+    anatomy = _stage("anatomy", settings={"landmarks": landmarks}, models=_prior_model())
+    return [*[anatomy] * prior, _stage("surface", settings=settings)]
+
+
+def _prior_model() -> dict[str, str]:
+    return {"palate-prior": model_hash("palate-prior")}
+
+
+def _unscaled(case: Case, landmarks: Landmarks | None) -> Landmarks:
+    unit = mm_per_unit(case)
+    return {name: [x / unit for x in point] for name, point in checked_landmarks(landmarks).items()}
 
 
 def require_same_video(case: Case, video: Path) -> str:

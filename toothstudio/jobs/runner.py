@@ -1,8 +1,10 @@
 """Running a job's stages in order, skipping those whose output is still good."""
 
 import pkgutil
+import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +17,62 @@ from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress
 
 _DRAFT_FOLDER = ".draft"
+_SPARE_FOLDER = ".spare"
 
 _OnNews = Callable[[float | tuple[str, Mesh]], None]
 
 
 def run_stages(
-    case: Case, stages: Sequence[Stage], on_progress: OnProgress, cancel: threading.Event | None
+    case: Case,
+    stages: Sequence[Stage],
+    on_progress: OnProgress,
+    cancel: threading.Event | None,
+    after: str | None = None,
 ) -> None:
-    """Each stage depends on all before it. `case` must be held by `starting` or `changing`."""
+    """Each stage depends on all before it. `case` must be held by `starting` or `changing`.
+
+    With `after`, they follow on from that finished stage, and it and those before it stand as they are.
+    """
     from toothstudio.case.meshes import publish  # Workers import this module and need no mesh library.
 
-    total, elapsed, key = sum(stage.seconds for stage in stages), 0.0, ""
-    for index, stage in enumerate(stages):
+    names = list(case.record.stages)
+    earlier, key = (names[: names.index(after) + 1], case.record.stages[after].key) if after else ([], "")
+    total, elapsed = sum(stage.seconds for stage in stages), 0.0
+    for stage in stages:
         report = _reporter(on_progress, stage, elapsed / total, stage.seconds / total)
         key = digest([key, stage.name, stage.version, stage.settings, stage.models])
         recorded = case.record.stages.get(stage.name)
         if not (recorded and recorded.key == key and case.stage_folder(stage.name).is_dir()):
             report(0.0)
-            _run(case, stage, key, [earlier.name for earlier in stages[:index]], report, cancel)
+            _run(case, stage, key, earlier, report, cancel)
+        earlier.append(stage.name)
         elapsed += stage.seconds
     publish(case)
     on_progress(Progress("Done", 1.0))
+
+
+@contextmanager
+def restored_on_failure(case: Case, names: Sequence[str]) -> Iterator[None]:
+    """Puts these stages back as they were, unless the block runs to its end."""
+    from toothstudio.case.meshes import publish, withdraw
+
+    spare, records = case.folder / _SPARE_FOLDER, dict(case.record.stages)
+    remove(spare)
+    try:
+        for name in names:
+            shutil.copytree(case.stage_folder(name), spare / name)
+        try:
+            yield
+        except BaseException:
+            if case.record.stages != records:
+                withdraw(case)
+                for name in names:
+                    move_into_place(spare / name, case.stage_folder(name))
+                case.record.stages = records
+                publish(case)
+            raise
+    finally:
+        remove(spare)
 
 
 def _reporter(on_progress: OnProgress, stage: Stage, start: float, share: float) -> _OnNews:

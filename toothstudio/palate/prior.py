@@ -7,7 +7,7 @@ import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.palate.anatomy import Anatomy, Landmarks
-from toothstudio.palate.dense import CLOUD_FILE
+from toothstudio.palate.cloud import read_cloud
 from toothstudio.palate.prior_fit import NotAlignedError, fit_prior
 from toothstudio.palate.scene import Scene, read_scene, unit
 
@@ -18,12 +18,12 @@ _USUAL_ERROR = 1.5
 _CONFIDENT = 0.5
 
 
-def reject_points(context: StageContext, *, landmarks: Landmarks) -> Findings:
+def reject_points(context: StageContext) -> Findings:
     """Marks the sparse points that `cameras.solve_again` keeps."""
     scene = read_scene(context.case.stage_folder("cameras"))
     viewpoints = scene.seen @ np.nan_to_num(scene.centres) / scene.seen.sum(1, keepdims=True)
     try:
-        fit = fit_prior(scene.points, unit(viewpoints - scene.points), landmarks)
+        fit = fit_prior(scene.points, unit(viewpoints - scene.points))
         aligned, kept = True, fit.explains(scene.points) | _agreed_on(scene)
     except NotAlignedError:
         aligned, kept = False, np.ones(len(scene.points), bool)
@@ -32,8 +32,8 @@ def reject_points(context: StageContext, *, landmarks: Landmarks) -> Findings:
 
 
 def find_anatomy(context: StageContext, *, landmarks: Landmarks) -> Findings:
-    with np.load(context.case.stage_folder("dense") / CLOUD_FILE) as cloud:
-        points, normals, kept = cloud["points"], cloud["normals"], cloud["confidence"] > _CONFIDENT
+    cloud = read_cloud(context.case)
+    points, normals, kept = cloud.points, cloud.normals, cloud.confidence > _CONFIDENT
     try:
         fit = fit_prior(points, normals, landmarks)
         kept[~kept] = fit.explains(points[~kept])

@@ -86,7 +86,7 @@ def _step(sheet: Sheet, evidence: Evidence, soft: np.ndarray, say: float) -> Non
 
 
 def _bonds(sheet: Sheet, evidence: Evidence) -> np.ndarray:
-    """For each edge, 1 on even ground, and little where it runs steeply or from light to dark, as at a step."""
+    """For each edge, 1 on even ground, and little where it runs steeply or from light to dark: a step."""
     start, end = sheet.starts, sheet.ends
     sight = unit_vectors(evidence.sight.take(start, 0) + evidence.sight.take(end, 0))
     level = np.maximum(1 - dot(sight, sheet.spans) ** 2 / (sheet.squares + 1e-6), 0.1)

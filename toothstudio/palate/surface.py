@@ -26,12 +26,7 @@ _MIN_RELIEF = 0.025
 
 
 def build_surface(
-    context: StageContext,
-    *,
-    prior: bool,
-    cleft: str | None,
-    radius: float = Smoothing.radius,
-    order: int = Smoothing.order,
+    context: StageContext, *, prior: bool, cleft: str | None, radius: float, order: int
 ) -> Findings:
     """`cleft` is the type that the user stated. `radius` and `order` are those of a `Smoothing`."""
     cloud = kept_cloud(context.case)

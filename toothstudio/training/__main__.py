@@ -31,6 +31,9 @@ def main() -> None:
     command("matcher-views", "matcher_views:prepare_views", "draw clefts", "mucosa_folder", "destination")
     matcher = command("train-matcher", "matcher_lesson:train_matcher", "train LoFTR", "views", "folder")
     matcher.add_argument("--steps", type=int, required=True)
+    command("prior-shapes", "prior_shapes:prepare_shapes", "generate clefts for the prior", "destination")
+    prior = command("train-prior", "prior_lesson:train_prior", "train the shape prior", "shapes", "folder")
+    prior.add_argument("--steps", type=int, required=True)
     sheet = command(
         "sheet", "contact_sheet:make_contact_sheet", "draw simulated slices", "library", "picture"
     )
