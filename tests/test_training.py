@@ -74,3 +74,11 @@ def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
     resumed, errors = run("broken.safetensors")
     assert len(errors) == 100
     assert torch.equal(resumed["weight"], whole["weight"])
+
+
+def test_a_close_up_alone_gives_what_it_gives_in_a_batch():
+    torch.manual_seed(0)
+    network, images = Delineator().eval(), torch.randn(2, *Delineator.SHAPE)
+    with torch.inference_mode():
+        alone, together = (network(some, 0 * some)[0][0] for some in (images[:1], images))
+    torch.testing.assert_close(alone, together, atol=1e-4, rtol=1e-4)

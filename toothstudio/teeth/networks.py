@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch.nn import functional
 
 from toothstudio.geometry.volume import Grid
 from toothstudio.resources import model_path
@@ -19,11 +20,27 @@ from toothstudio.teeth.anatomy import PRIMARY
 from toothstudio.teeth.greys import AIR
 from toothstudio.teeth.implicit import ImplicitDecoder
 
+_SMALL_INPUT = 20480
+
+
+class _Convolution(nn.Conv3d):
+    """For one small float32 volume torch picks a kernel seven times slower, so it gets two halves."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        batch, _, length = features.shape[:3]
+        slow = batch == 1 and features.is_cpu and features.shape[:4].numel() <= _SMALL_INPUT
+        if not slow or length % 2 or self.kernel_size[0] != 3 or torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        padded, half = functional.pad(features.movedim(1, -1), (0, 0, 0, 0, 0, 0, 1, 1)), length // 2 + 2
+        halves = torch.cat([padded[:, :half], padded[:, -half:]]).movedim(-1, 1)
+        result = functional.conv3d(halves, self.weight, padding=(0, 1, 1))
+        return result.movedim(1, -1).flatten(0, 1)[None].movedim(-1, 1)
+
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     padding = (kernel - stride) // 2
     return nn.Sequential(
-        nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm3d(outputs)
+        _Convolution(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm3d(outputs)
     )
 
 
