@@ -2,7 +2,8 @@
 
     xvfb-run -a -s "-screen 0 1600x1000x24" python docs/make_pictures.py [FOLDER]
 
-FOLDER keeps the demo cases, so that a second run need not make them again.
+FOLDER keeps the demo cases, so that a second run need not make them again. To check the layout at 200 %, set
+QT_SCALE_FACTOR=2 on a screen of 2732x1536, look at the pictures and discard them.
 """
 
 import shutil
@@ -10,12 +11,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
+from scipy import ndimage
 
+from toothstudio.geometry.mesh import transform_points
+from toothstudio.geometry.volume import Volume
 from toothstudio.io.meshes import write_mesh
+from toothstudio.io.volumes import read_nifti, write_nifti
 from toothstudio.jobs.demo import demo_input, run_demo
+from toothstudio.jobs.teeth import segment_teeth
 from toothstudio.training.cleft import demo_cleft
 from toothstudio.ui.state import Step
 
@@ -37,22 +44,61 @@ def save(user: Driver, name: str) -> None:
     small.save(path, optimize=True)
 
 
-def teeth_pictures(user: Driver) -> None:
+def earlier_visit(folder: Path) -> Path:
+    """The demo patient before treatment: the scan is warped so that the incisors lean 2 mm further out."""
+    if not folder.exists():
+        scan = read_nifti(demo_input("teeth"))
+        points = transform_points(
+            scan.affine, np.indices(scan.voxels.shape, np.float32).transpose(1, 2, 3, 0)
+        )
+        x, _, z = np.moveaxis(points, -1, 0)
+        points[..., 1] += 2 * np.exp(-((x / 16) ** 2)) * np.clip(1 - np.abs(z) / 20, 0, 1)
+        indices = np.moveaxis(transform_points(np.linalg.inv(scan.affine), points), -1, 0)
+        warped = ndimage.map_coordinates(scan.voxels, indices, order=1, mode="nearest")
+        write_nifti(Volume(warped, scan.affine), folder.with_suffix(".nii.gz"))
+        segment_teeth(folder.with_suffix(".nii.gz"), folder)
+    return folder
+
+
+def dentists_pictures(user: Driver) -> None:
     user.press(user.window.start_page.demos["teeth"])
-    model = user.workspace.model
-    user.click(model.chart, model.chart.cells()["16"].center())
+    model, slices = user.workspace.model, user.workspace.slices
+    user.click_chart("16")
     user.press(model.view_buttons["Right"])
     save(user, "window")
+    user.go(Step.CORRECT)
+    user.select(slices.zoom, "Tooth's axis")
+    user.press(user.panel.modes.buttons["paint"])
+    save(user, "correct")
+    user.select(slices.zoom, "All teeth")
+    user.go(Step.MEASURE)
+    user.press(model.view_buttons["Front"])
+    user.press(model.beside.buttons["panorama"])
+    for name in ("13", "23"):
+        tooth = user.state.scene.get().teeth[name]
+        user.click_on(np.add(tooth.centre, np.multiply(tooth.axis, 7)))
+    save(user, "measure")
+    user.press(user.window.header.undo)
+    user.press(model.beside.buttons["panorama"])
+
+
+def orthodontists_pictures(user: Driver, earlier: Path) -> None:
+    model = user.workspace.model
+    user.go(Step.MOVEMENT)
+    user.browse(user.panel.choose, earlier)
+    save(user, "movement")
     user.go(Step.CURVATURE)
     user.press(model.view_buttons["Upper"])
     save(user, "curvature")
-    user.go(Step.CROP)
     user.press(model.view_buttons["Front"])
-    user.move_side(1, 2, user.state.scene.get().surfaces["11"].centre[2] + 4)
+    user.go(Step.CROP)
+    user.select(user.panel.shape, "Crowns")
+    user.select(user.panel.finish, "Add a printable base")
+    user.press(user.panel.apply)
     save(user, "crop")
 
 
-def palate_pictures(user: Driver, folder: Path) -> None:
+def technicians_pictures(user: Driver, folder: Path) -> None:
     user.drop(demo_input("palate"))
     user.describe_demo_video()
     save(user, "video")
@@ -65,6 +111,9 @@ def palate_pictures(user: Driver, folder: Path) -> None:
     write_mesh(demo_cleft().tissue, folder / "true-shape.stl")
     user.browse(user.panel.choose, folder / "true-shape.stl")
     save(user, "compare")
+    user.go(Step.PLATE)
+    user.press(user.workspace.model.view_buttons["Tilted"])
+    save(user, "plate")
 
 
 def main() -> None:
@@ -75,8 +124,9 @@ def main() -> None:
         user = Driver(folder)
         for kind in ("teeth", "palate"):
             shutil.copytree(run_demo(kind, kept / f"Demo {kind}").folder, user.home / f"Demo {kind}")
-        teeth_pictures(user)
-        palate_pictures(user, folder)
+        dentists_pictures(user)
+        orthodontists_pictures(user, earlier_visit(kept / "Earlier"))
+        technicians_pictures(user, folder)
         user.press(user.window.header.close_case)
         save(user, "start")
         user.close()

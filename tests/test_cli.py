@@ -1,16 +1,19 @@
 """The command line, as a user runs it."""
 
+import csv
 import gzip
 import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
-from mesh_shapes import ball, make_case, saved
+from mesh_shapes import ball, make_case, molar, saved
 from scan_files import VOLUME, assert_same, dicom_slices, sample, save
+from visits import visit
 
 import toothstudio
 from toothstudio.cli import main
@@ -154,3 +157,13 @@ def test_compare_measures_a_known_offset(cli, tmp_path):
     assert [figures[name] for name in ("mean_mm", "rms_mm", "p95_mm")] == pytest.approx([0.2] * 3, abs=0.005)
     assert (tmp_path / "map.ply").exists()
     assert "0.200" in cli("compare", *meshes, "--no-align")
+
+
+def test_sizes_and_movement_are_tabled(cli, tmp_path):
+    later = visit(tmp_path / "later", moves={"31": trimesh.transformations.translation_matrix((0, -1.5, 0))})
+    command = ["measure", later, "-o", tmp_path / "table.csv", "--since", visit(tmp_path / "earlier")]
+    rows = csv.DictReader(Path(cli(*command).strip()).read_text().splitlines())
+    values = {row["quantity"]: float(row["value"]) for row in rows if row["item"] == "tooth 31"}
+    assert values["movement posterior"] == pytest.approx(-1.5, abs=0.05)
+    assert values["length"] == pytest.approx(np.ptp(molar().vertices[:, 2]), abs=0.1)
+    assert "already exists" in cli(*command, status=1)

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
+from toothstudio.case.numbers import PERMANENT, PRIMARY
+
 Notation = Literal["FDI", "Universal", "Palmer"]
 Jaw = Literal["upper", "lower"]
 
-PERMANENT = (*range(18, 10, -1), *range(21, 29), *range(38, 30, -1), *range(41, 49))
-PRIMARY = (*range(55, 50, -1), *range(61, 66), *range(75, 70, -1), *range(81, 86))
 _UNIVERSAL = {fdi: str(index + 1) for index, fdi in enumerate(PERMANENT)} | {
     fdi: chr(ord("A") + index) for index, fdi in enumerate(PRIMARY)
 }

@@ -5,10 +5,11 @@ from typing import Literal
 
 from PySide6.QtGui import QKeySequence
 
+from toothstudio.case.numbers import PERMANENT, PRIMARY
 from toothstudio.case.record import Brush, Plane, Point, Tooth
 from toothstudio.jobs import corrections
 
-from .notation import PERMANENT, PRIMARY, long_name
+from .notation import long_name
 from .observable import watch
 from .panel import Panel
 from .state import Ball

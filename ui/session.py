@@ -13,7 +13,7 @@ from toothstudio.io.meshes import Unit
 from toothstudio.jobs.corrections import prepare_corrections
 from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.jobs.edits import open_case
-from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, require_same_video
+from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, require_same_video, revise_palate
 from toothstudio.jobs.teeth import import_scan, segment_teeth
 from toothstudio.jobs.worker import Worker
 from toothstudio.palate.overlay import cameras_and_points
@@ -117,6 +117,10 @@ class Session:
         marks = self.state.marks.get()
         settings |= {marks.method: marks.points, "corrections": marks.corrections}
         self._process(folder, partial(reconstruct_palate, video, folder, **settings))
+
+    def revise_palate(self, **changes: Any) -> None:
+        if (case := self.state.case) and not self.state.changing:
+            self._process(case.folder, partial(revise_palate, case.folder, **changes))
 
     def cancel_job(self) -> None:
         self._wind_up(CancelledError("Cancelled."))

@@ -76,7 +76,7 @@ class Surface:
         return points, self._face_normals[faces]
 
     def nearly_closest(self, points: np.ndarray) -> Closest:
-        """Within about 0.01 mm, and far quicker on a fine mesh: where it is flat, the nearest face's plane serves."""
+        """Within about 0.01 mm, and far quicker: where a mesh is flat, the nearest face's plane serves."""
         index = self.index
         reach, sites = index.tree.query(points, workers=-1)
         faces = index.site_faces[sites]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from toothstudio.case import numbers
+
 CROWN_WIDTH_MM = {
     "upper": (8.6, 6.7, 7.8, 7.0, 6.7, 10.3, 9.7, 8.8),
     "lower": (5.3, 5.9, 6.8, 7.0, 7.1, 11.1, 10.6, 10.3),
@@ -14,13 +16,8 @@ CROWN_HEIGHT_MM = {
 }
 """By position, then of a primary tooth."""
 
-FDI_OF_UNIVERSAL = dict(
-    enumerate([*range(18, 10, -1), *range(21, 29), *range(38, 30, -1), *range(41, 49)], 1)
-)
-FDI_NUMBERS = {
-    *FDI_OF_UNIVERSAL.values(),
-    *(10 * quadrant + n for quadrant in range(5, 9) for n in range(1, 6)),
-}
+FDI_OF_UNIVERSAL = dict(enumerate(numbers.PERMANENT, 1))
+FDI_NUMBERS = {*numbers.PERMANENT, *numbers.PRIMARY}
 """With the primary teeth, which only the user can name."""
 
 PRIMARY = 9
