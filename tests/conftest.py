@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import toothstudio
+from toothstudio.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -24,3 +25,17 @@ def teeth_demo(tmp_path_factory):
 def palate_demo(tmp_path_factory):
     """A finished case. Copy it before changing it."""
     return toothstudio.run_demo("palate", tmp_path_factory.mktemp("cases") / "palate demo").folder
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments, status=0):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed.err if status else printed.out
+
+    return run

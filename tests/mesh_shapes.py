@@ -3,7 +3,9 @@
 from functools import cache
 
 import numpy as np
+import pytest
 import trimesh
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from toothstudio.case.folder import SCAN_FILE, starting
@@ -11,7 +13,7 @@ from toothstudio.case.meshes import publish
 from toothstudio.case.record import StageRecord
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import mesh_volume
+from toothstudio.geometry.pieces import area_vectors, mesh_volume
 from toothstudio.geometry.volume import Grid, Volume
 from toothstudio.io.meshes import write_mesh
 from toothstudio.io.volumes import write_nifti
@@ -104,12 +106,12 @@ def saved(mesh, path):
     return path
 
 
-def finish_case(case, meshes, settings=None, flags=None):
-    """Record a surface stage that made these meshes. A tooth's crown points towards z = 0, or else up."""
-    case.stage_folder("surface").mkdir(parents=True, exist_ok=True)
+def write_surfaces(folder, meshes, flags=None):
+    """Returns the teeth's findings. A tooth's crown points towards z = 0, or else up."""
+    folder.mkdir(parents=True, exist_ok=True)
     teeth = {}
     for name, mesh in meshes.items():
-        write_mesh(mesh, case.stage_folder("surface") / f"{name}.ply")
+        write_mesh(mesh, folder / f"{name}.ply")
         centre = mesh.bounds.mean(0).round(2).tolist()
         teeth[name] = {
             "label": int(name.replace("unnumbered-", "10").replace("palate", "0")),
@@ -120,17 +122,36 @@ def finish_case(case, meshes, settings=None, flags=None):
             "number_confidence": 1.0,
             "flags": (flags or {}).get(name, []),
         }
+    return teeth
+
+
+def finish_case(case, meshes, settings=None, flags=None):
+    """Record a surface stage that made these meshes."""
+    teeth = write_surfaces(case.stage_folder("surface"), meshes, flags)
     findings = {"teeth": teeth} if case.kind == "teeth" else {}
     case.record.stages["surface"] = StageRecord(f"surface {settings}", settings or {}, {}, findings)
     publish(case)
 
 
+def write_blank_scan(folder):
+    grid = Grid.around(np.zeros(3), (60, 60, 60), np.eye(3) / 2)
+    write_nifti(Volume(np.zeros(grid.shape, np.uint8), grid.affine), folder / SCAN_FILE)
+
+
 def make_case(folder, meshes, label="Case", orientation_known=True, finished=True):
     with starting(folder, "palate" if "palate" in meshes else "teeth", label) as case:
         case.record.stages["scan"] = StageRecord("first", {}, {}, {"orientation_known": orientation_known})
-        grid = Grid.around(np.zeros(3), (60, 60, 60), np.eye(3) / 2)
-        write_nifti(Volume(np.zeros(grid.shape, np.uint8), grid.affine), folder / SCAN_FILE)
+        write_blank_scan(folder)
         if finished:
             finish_case(case, meshes)
         publish(case)
     return folder
+
+
+def assert_same_mesh(actual, expected):
+    """The same triangles in the same place, facing the same way, in any order."""
+    assert (len(actual.vertices), len(actual.faces)) == (len(expected.vertices), len(expected.faces))
+    ours, theirs = (mesh.vertices[mesh.faces].mean(1) for mesh in (actual, expected))
+    distances, twins = KDTree(theirs).query(ours)
+    assert distances.max() < 1e-3
+    assert area_vectors(actual) == pytest.approx(area_vectors(expected)[twins], abs=1e-3)

@@ -16,22 +16,7 @@ from scan_files import VOLUME, assert_same, dicom_slices, sample, save
 from visits import visit
 
 import toothstudio
-from toothstudio.cli import main
 from toothstudio.io.volumes import read_nifti
-
-
-@pytest.fixture
-def cli(capsys):
-    def run(*arguments, status=0):
-        try:
-            code = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            code = stop.code
-        printed = capsys.readouterr()
-        assert code == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
 
 
 def point(coordinates):

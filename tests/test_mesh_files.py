@@ -6,26 +6,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import pyvista
-from mesh_shapes import as_trimesh, ball, cast, molar, palate, pose, resized, saved
-from scipy.spatial import KDTree
+from mesh_shapes import as_trimesh, assert_same_mesh, ball, cast, molar, palate, pose, resized, saved
 
 from toothstudio.errors import CaseError, InputError
 from toothstudio.geometry.cropping import crop_to_box
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import area_vectors, inside_out, merge_meshes
+from toothstudio.geometry.pieces import inside_out, merge_meshes
 from toothstudio.io import mesh_parsing
 from toothstudio.io.meshes import MESH_FORMATS, MeshUnitError, read_mesh, read_own_mesh, write_mesh
 
 FORMS = [*MESH_FORMATS, "ascii.stl", "ascii.ply"]
-
-
-def assert_same(actual, expected):
-    """The same triangles in the same place, facing the same way, in any order."""
-    assert (len(actual.vertices), len(actual.faces)) == (len(expected.vertices), len(expected.faces))
-    ours, theirs = (mesh.vertices[mesh.faces].mean(1) for mesh in (actual, expected))
-    distances, twins = KDTree(theirs).query(ours)
-    assert distances.max() < 1e-3
-    assert area_vectors(actual) == pytest.approx(area_vectors(expected)[twins], abs=1e-3)
 
 
 def foreign(mesh, folder, form):
@@ -40,13 +30,13 @@ def foreign(mesh, folder, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_in_any_pose_reads_the_same(tmp_path, form):
     tooth = molar().transformed(pose(1))
-    assert_same(read_mesh(foreign(tooth, tmp_path, form)), tooth)
+    assert_same_mesh(read_mesh(foreign(tooth, tmp_path, form)), tooth)
 
 
 def test_binary_stl_that_starts_with_solid_under_an_upper_case_name(tmp_path):
     path = saved(molar(), tmp_path / "Zähne 歯.STL")
     path.write_bytes(b"solid scan facet normal".ljust(80) + path.read_bytes()[80:] + b"\r\n")
-    assert_same(read_mesh(path), molar())
+    assert_same_mesh(read_mesh(path), molar())
 
 
 def test_obj_with_quads_groups_textures_and_a_foreign_comment(tmp_path):
@@ -75,13 +65,13 @@ def test_unmerged_vertices_flipped_normals_repeats_and_specks(tmp_path, shape, f
     corners = np.concatenate([corners, corners[:9], corners[:9, [0, 0, 1]]]).reshape(-1, 3)
     soup = Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
     specks = [ball(0.3, 1).transformed(pose(seed)) for seed in range(5)]
-    assert_same(read_mesh(saved(merge_meshes([soup, *specks]), tmp_path / "scan.ply")), clean)
+    assert_same_mesh(read_mesh(saved(merge_meshes([soup, *specks]), tmp_path / "scan.ply")), clean)
 
 
 def test_separate_teeth_are_all_kept_and_each_faces_out(tmp_path):
     small = ball(2.0).transformed(pose(3))
     path = saved(merge_meshes([cast(), inside_out(small)]), tmp_path / "scan.stl")
-    assert_same(read_mesh(path), merge_meshes([cast(), small]))
+    assert_same_mesh(read_mesh(path), merge_meshes([cast(), small]))
 
 
 @pytest.mark.parametrize(("unit", "mm"), [("m", 1000), ("cm", 10), ("inch", 25.4)])
@@ -89,15 +79,15 @@ def test_other_units_are_refused_with_the_size_and_read_when_named(tmp_path, uni
     path = saved(resized(ball(20.0), 1 / mm), tmp_path / "scan.stl")
     with pytest.raises(MeshUnitError, match=rf"is {40 / mm:.3g} mm across.*{unit} would make it 40 mm"):
         read_mesh(path)
-    assert_same(read_mesh(path, unit), ball(20.0))
+    assert_same_mesh(read_mesh(path, unit), ball(20.0))
 
 
 def test_an_arch_in_centimetres_is_not_taken_for_a_crown(tmp_path):
-    assert_same(read_mesh(saved(ball(2.7), tmp_path / "crown.stl")), ball(2.7))
+    assert_same_mesh(read_mesh(saved(ball(2.7), tmp_path / "crown.stl")), ball(2.7))
     arch = saved(resized(palate(), 0.15), tmp_path / "arch.stl")
     with pytest.raises(MeshUnitError, match="cm would make it"):
         read_mesh(arch)
-    assert_same(read_mesh(arch, "mm"), resized(palate(), 0.15))
+    assert_same_mesh(read_mesh(arch, "mm"), resized(palate(), 0.15))
 
 
 def test_a_3mf_is_read_in_the_unit_that_it_states(tmp_path):
@@ -105,7 +95,7 @@ def test_a_3mf_is_read_in_the_unit_that_it_states(tmp_path):
     with source, zipfile.ZipFile(tmp_path / "cm.3mf", "w") as target:
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(b"millimeter", b"centimeter"))
-    assert_same(read_mesh(tmp_path / "cm.3mf"), ball(20.0))
+    assert_same_mesh(read_mesh(tmp_path / "cm.3mf"), ball(20.0))
 
 
 def test_a_wrong_unit_is_refused_too(tmp_path):
@@ -190,7 +180,7 @@ def read_elsewhere(path):
 def test_another_library_finds_the_same_size_place_and_handedness(tmp_path, format):
     tooth = molar().transformed(pose(4))
     tooth = tooth.with_attributes(colour=np.full(tooth.vertices.shape, 200, np.uint8))
-    assert_same(read_elsewhere(saved(tooth, tmp_path / f"tooth.{format}")), tooth)
+    assert_same_mesh(read_elsewhere(saved(tooth, tmp_path / f"tooth.{format}")), tooth)
 
 
 def test_our_ply_keeps_order_and_attributes(tmp_path):

@@ -4,7 +4,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from video_files import add_track, demo_images, difference, encode, write_video
+from video_files import add_sound, add_track, as_hdr, demo_images, difference, encode, write_video
 
 from toothstudio.errors import InputError
 from toothstudio.io.hdr import HLG, PQ, tone_map
@@ -21,13 +21,6 @@ def refusal(path):
     assert str(probing.value) == str(reading.value)
     assert path.stem not in str(probing.value)
     return str(probing.value)
-
-
-def add_sound(container):
-    sound = container.add_stream("aac", 8000, layout="mono")
-    frame = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
-    frame.sample_rate, frame.pts = 8000, 0
-    return lambda: container.mux([*sound.encode(frame), *sound.encode()])
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "IMG_0001.MOV", "Gaumen ü 口 %d.mp4", "a.mkv", "a.avi", "a.mts"])
@@ -78,20 +71,6 @@ def test_range_and_matrix_keep_colours(tmp_path, color_range, colorspace, codec,
         difference(write_video(tmp_path / "a.mp4", images, codec=codec, pix_fmt=pix_fmt, **tags), images)
         < SAME
     )
-
-
-def as_hdr(image, transfer):
-    """An ordinary picture placed in an HDR signal as ITU-R BT.2408 does it, with white at 203 nits."""
-    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
-    nits = 203 * (image / 255) ** 2.4 @ to_bt2020.T
-    if transfer == PQ:
-        power = (nits / 10_000) ** 0.1593
-        signal = ((0.8359 + 18.8516 * power) / (1 + 18.6875 * power)) ** 78.8438
-    else:
-        scene = (nits / 1000) ** (1 / 1.2)
-        bright = 0.17883 * np.log(np.maximum(12 * scene, 1) - 0.28467) + 0.55991
-        signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
-    return np.uint16(65535 * signal)
 
 
 @pytest.mark.parametrize("transfer", [HLG, PQ], ids=["HLG", "HDR10"])

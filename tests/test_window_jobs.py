@@ -6,6 +6,7 @@ import numpy as np
 import psutil
 import pytest
 import trimesh
+from clinic_files import SMALL, leaks, troubled_clip
 
 from toothstudio.jobs.compare import compare_meshes
 from toothstudio.jobs.demo import demo_input
@@ -58,13 +59,13 @@ def test_from_a_scan_to_exported_teeth(user, tmp_path):
     assert sorted(right) == sorted(teeth) == sorted(truth)
 
 
-def test_from_a_video_to_an_exported_palate(user, tmp_path):
-    user.drop(demo_input("palate"))
-    user.describe_demo_video()
+def test_from_a_troubled_video_to_an_exported_palate(user, tmp_path):
+    user.drop(clip := troubled_clip(tmp_path))
+    user.describe_demo_video(SMALL)
     user.click(user.panel.start)
     user.midway(lambda: user.state.case)
     cancel_and_reopen(user)
-    user.browse(user.panel.again, demo_input("palate"))
+    user.browse(user.panel.again, clip)
     assert user.panel.start.text() == "Resume"
     user.press(user.panel.start)
     assert user.state.step.get() == Step.SURFACE, user.notice
@@ -80,3 +81,4 @@ def test_from_a_video_to_an_exported_palate(user, tmp_path):
     assert error.mean_mm < 0.35
     assert error.overlap > 0.9
     assert error.reverse.overlap > 0.6, "the true shape also has undercuts that no camera sees"
+    assert not leaks(user.home, tmp_path / "Case 1-palate.stl")

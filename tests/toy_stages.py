@@ -25,3 +25,19 @@ def fail(context, how):
     if how == "abort":
         os._exit(3)
     raise {"memory": MemoryError(), "disk": OSError(28, "No space left on device"), "bug": KeyError("x")}[how]
+
+
+def blank_scan(context):
+    from mesh_shapes import write_blank_scan  # The other stages are spared its libraries.
+
+    write_blank_scan(context.draft)
+    return {}
+
+
+def two_balls(context, radius):
+    from mesh_shapes import ball, write_surfaces
+    from trimesh.transformations import translation_matrix
+
+    places = {"11": (-5, 0, 0), "21": (5, 0, 0)}
+    balls = {name: ball(radius, 1).transformed(translation_matrix(place)) for name, place in places.items()}
+    return {"teeth": write_surfaces(context.output, balls)}

@@ -8,6 +8,7 @@ import av
 import cv2
 import numpy as np
 
+from toothstudio.io.hdr import PQ
 from toothstudio.io.video import read_frames
 from toothstudio.resources import asset_path
 
@@ -60,3 +61,24 @@ def difference(path, images):
     """The mean difference in grey levels of the worst frame. The number of frames must match."""
     pairs = zip(read_frames(path), images, strict=True)
     return max(np.abs(frame.image - image.astype(float)).mean() for frame, image in pairs)
+
+
+def add_sound(container):
+    sound = container.add_stream("aac", 8000, layout="mono")
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.float32), "fltp", "mono")
+    frame.sample_rate, frame.pts = 8000, 0
+    return lambda: container.mux([*sound.encode(frame), *sound.encode()])
+
+
+def as_hdr(image, transfer):
+    """An ordinary picture placed in an HDR signal as ITU-R BT.2408 does it, with white at 203 nits."""
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    nits = 203 * (image / 255) ** 2.4 @ to_bt2020.T
+    if transfer == PQ:
+        power = (nits / 10_000) ** 0.1593
+        signal = ((0.8359 + 18.8516 * power) / (1 + 18.6875 * power)) ** 78.8438
+    else:
+        scene = (nits / 1000) ** (1 / 1.2)
+        bright = 0.17883 * np.log(np.maximum(12 * scene, 1) - 0.28467) + 0.55991
+        signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+    return np.uint16(65535 * signal)

@@ -71,6 +71,10 @@ class Driver:
         """All the words that can be seen."""
         return "\n".join(label.text() for label in self.window.findChildren(QLabel) if label.isVisible())
 
+    @property
+    def workers(self):
+        return psutil.Process().children()
+
     def wait_until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
@@ -199,13 +203,13 @@ class Driver:
         )
         self.drag(self.viewport.plotter, start, start + QPointF(along[0], -along[1]))
 
-    def describe_demo_video(self):
+    def describe_demo_video(self, size=1.0):
         self.click(self.panel.mirror.buttons[_DEMO["mirror"]])
         self.select(self.panel.cleft, _DEMO["cleft"].title())
         self.click(self.panel.method.buttons["outline"])
         picture = self.workspace.frame_view
         for corner in _DEMO["outline"]:
-            self.click(picture, picture.to_widget.map(QPointF(*corner)))
+            self.click(picture, picture.to_widget.map(QPointF(*corner) * size))
 
     def mark_demo_lengths(self):
         """Click the yellow spots on the demo's palate, and type the lengths that come with it."""

@@ -1,14 +1,14 @@
 """What can be open: a case, or a mesh file on its own. Methods do slow work and return new documents."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toothstudio.case.crops import cropped
-from toothstudio.case.folder import Case
+from toothstudio.case.folder import RECORD_FILE, Case
 from toothstudio.case.meshes import current_meshes, original_meshes, shape_digest
 from toothstudio.case.record import AnyEdit, Crop, Erase, Finish, Point, Region, digest
-from toothstudio.errors import InputError
+from toothstudio.errors import CaseError, InputError
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.jobs import measure
 from toothstudio.jobs.compare import is_unscaled
@@ -36,9 +36,25 @@ class Export:
     overwrite: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+class ChangedElsewhereError(CaseError):
+    """The case on disk is no longer the one that is shown."""
+
+
+@dataclass(eq=False)
 class CaseDocument:
     case: Case
+    _saved: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._saved = (self.case.folder / RECORD_FILE).read_bytes()
+
+    def require_current(self) -> None:
+        """Another window may have given the number that is shown here to another tooth."""
+        if (self.case.folder / RECORD_FILE).read_bytes() != self._saved:
+            raise ChangedElsewhereError(
+                "The case had changed since it was shown, perhaps in another window. "
+                "This is how it is now. Check it, and try again."
+            )
 
     @property
     def workflow(self) -> Workflow:
@@ -121,6 +137,9 @@ class MeshDocument:
     workflow: Workflow = "mesh"
     file_label = "mesh"
     """Not the source's name, which may be the patient's."""
+
+    def require_current(self) -> None:
+        """Its edits are kept in this window alone."""
 
     @property
     def label(self) -> str:

@@ -19,7 +19,7 @@ from toothstudio.jobs.worker import Worker
 from toothstudio.palate.overlay import cameras_and_points
 from toothstudio.progress import Progress, ignore
 
-from .documents import CaseDocument, Document
+from .documents import CaseDocument, ChangedElsewhereError, Document
 from .preview import Preview
 from .scene import Scene, build_scene
 from .slicing import load_scan
@@ -170,8 +170,7 @@ class Session:
             note = f". Decimation moved no surface by more than {moved:.3f} mm." if moved else ""
             self.state.notice.set(Notice(f"Exported {what} to {paths[0].parent}{note}", "good"))
 
-        if not self.state.changing:
-            self._start("Exporting", lambda _: write(), done, failed)
+        self._on_shown("Exporting", lambda *_: write(), done, failed)
 
     def show_filming(self, wanted: bool) -> None:
         self.tasks.cancel("filming")
@@ -202,10 +201,36 @@ class Session:
         done: Callable[[Scene], object],
         failed: Failed | None,
     ) -> None:
-        if (scene := self.state.scene.get()) and not self.state.changing:
-            self._start(
-                title, lambda task: build_scene(change(task, scene.document), task.check, scene), done, failed
-            )
+        self._on_shown(
+            title,
+            lambda task, scene: build_scene(change(task, scene.document), task.check, scene),
+            done,
+            failed,
+        )
+
+    def _on_shown(
+        self,
+        title: str,
+        work: Callable[[Task, Scene], Any],
+        done: Callable[[Any], object],
+        failed: Failed | None,
+    ) -> None:
+        """Work on what the user sees. If the case is no longer that, show it anew instead."""
+        if not (scene := self.state.scene.get()) or self.state.changing:
+            return
+
+        def checked(task: Task) -> Any:
+            scene.document.require_current()
+            return work(task, scene)
+
+        def refused(error: Exception) -> None:
+            if isinstance(error, ChangedElsewhereError) and scene.document.case:
+                self._job_folder = scene.document.case.folder
+                self._wind_up(error)
+            else:
+                (failed or self.tasks.report)(error)
+
+        self._start(title, checked, done, refused)
 
     def _start(
         self,

@@ -133,7 +133,7 @@ def starting(folder: Path, kind: Kind, label: str | None = None) -> Iterator[Cas
     if is_case(folder):
         if (found := read_case(folder).kind) != kind:
             raise CaseError(f"{folder} holds a {found} case. Choose a new folder.")
-    elif existed and (not folder.is_dir() or {path.name for path in folder.iterdir()} - _LITTER):
+    elif existed and (not folder.is_dir() or _holds(folder)):
         raise CaseError(f"{folder} already holds something that is not a case. Choose a new or empty folder.")
     case = None
     try:
@@ -145,21 +145,38 @@ def starting(folder: Path, kind: Kind, label: str | None = None) -> Iterator[Cas
                 case.save()
             yield case
     finally:
-        if case and not case.record.stages:
-            with suppress(OSError):
+        with suppress(OSError):
+            # Whatever else is there must stay a case, or the next run would refuse the folder.
+            if case and not case.record.stages and _holds(folder) <= {RECORD_FILE}:
                 remove(folder / RECORD_FILE)
                 remove(folder / LOCK_FILE)
                 if not existed:
                     folder.rmdir()
 
 
+def _holds(folder: Path) -> set[str]:
+    return {path.name for path in folder.iterdir()} - _LITTER
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        _refuse_links(folder)
         with filelock.FileLock(folder / LOCK_FILE, timeout=0):
             yield
     except filelock.Timeout:
         raise CaseError(f"{folder} is being changed by another ToothStudio. Wait for it to finish.") from None
     except OSError as error:
         raise CaseError(f"{folder} cannot be written: {error.strerror or error}.") from error
+
+
+def _refuse_links(folder: Path) -> None:
+    """A case may have come from anyone, and a link in it would lead our writes elsewhere."""
+    real = folder.resolve()
+    for path in real.rglob("*"):
+        if path.is_symlink() or (path.is_dir() and path.resolve() != path):  # The latter is a junction.
+            raise CaseError(
+                f"{folder / path.relative_to(real)} is a link to another place, so the case cannot be "
+                "changed. Replace the link by a copy, or remove it."
+            )

@@ -74,6 +74,8 @@ def withdraw(case: Case) -> None:
     case.save()
     for name in ("teeth", "palate.ply", "palate-unscaled.ply", *[LABELS_FILE] * (not case.record.labelled)):
         remove(case.folder / name)
+    if "cameras" not in case.record.stages:
+        remove(case.folder / "sparse")
 
 
 def publish(case: Case) -> None:
@@ -90,9 +92,8 @@ def publish(case: Case) -> None:
     case.save()
     corrections = [edit for edit in (*case.record.edits, *case.redoable) if isinstance(edit, Reshape)]
     wanted = {corrected_file(case, tooth) for edit in corrections for tooth in edit.added}
-    if not (case.folder / EDITS_FOLDER).is_symlink():
-        for path in set((case.folder / EDITS_FOLDER).glob("*.ply")) - wanted:
-            remove(path)
+    for path in set((case.folder / EDITS_FOLDER).glob("*.ply")) - wanted:
+        remove(path)
 
 
 def _write_meshes(case: Case, meshes: dict[str, Mesh]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from toothstudio import api
 from toothstudio.case.folder import is_case
 from toothstudio.cli import plate
-from toothstudio.cli.output import describe_case, describe_comparison, progress_bar
+from toothstudio.cli.output import count_teeth, describe_case, describe_comparison, progress_bar
 from toothstudio.jobs.export import check_exportable
 from toothstudio.palate.anatomy import LANDMARKS
 
@@ -67,20 +67,20 @@ def _teeth(options: Namespace) -> int:
         return segment(options.scans[0], options.output, options.label)
     if is_case(options.output):
         raise api.CaseError(f"{options.output} is a case, so it cannot hold others. Choose a new folder.")
-    failures = []
+    outcomes, failures = [], 0
     for number, scan in enumerate(options.scans, 1):
-        print(f"Scan {number} of {len(options.scans)}: {scan}", flush=True)
+        # A path may name the patient: it is shown on a screen, and kept out of logs.
+        name = f"Scan {number}" + f" ({scan})" * sys.stdout.isatty()
+        print(f"{name} of {len(options.scans)}", flush=True)
+        folder = options.output / str(number)
         try:
-            segment(
-                scan,
-                options.output / str(number),
-                f"{options.label or options.output.resolve().name}-{number}",
-            )
+            segment(scan, folder, f"{options.label or options.output.resolve().name}-{number}")
+            outcomes.append(f"{name}: {count_teeth(api.open_case(folder))} in {folder}")
         except api.ToothStudioError as error:
             print(f"toothstudio: scan {number}: {error}", file=sys.stderr)
-            failures.append(str(number))
-    failed = f" Failed: {', '.join(failures)}." if failures else ""
-    print(f"{len(options.scans) - len(failures)} of {len(options.scans)} scans done.{failed}")
+            outcomes.append(f"{name}: failed. {str(error).splitlines()[0]}")
+            failures += 1
+    print(f"{len(outcomes) - failures} of {len(outcomes)} scans done.", *outcomes, sep="\n  ")
     return 1 if failures else 0
 
 

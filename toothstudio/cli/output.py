@@ -43,6 +43,11 @@ def describe_case(case: Case) -> str:
     return "\n".join(lines)
 
 
+def count_teeth(case: Case) -> str:
+    count = len(current_teeth(case))
+    return {0: "no teeth", 1: "1 tooth"}.get(count, f"{count} teeth")
+
+
 def _teeth(case: Case) -> list[str]:
     if not case.finished:
         scan = case.findings("scan")
@@ -51,9 +56,8 @@ def _teeth(case: Case) -> list[str]:
     teeth = current_teeth(case)
     if not teeth:
         return ["No teeth found. Check that the scan shows the jaws."]
-    count = "1 tooth" if len(teeth) == 1 else f"{len(teeth)} teeth"
     return [
-        f"{count} in {case.folder / 'teeth'}: {' '.join(teeth)}",
+        f"{count_teeth(case)} in {case.folder / 'teeth'}: {' '.join(teeth)}",
         *(f"  Check {name}: {'; '.join(tooth.flags)}" for name, tooth in teeth.items() if tooth.flags),
     ]
 

@@ -3,16 +3,16 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.datadict import keyword_dict
-from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
 
 from toothstudio.errors import InputError
 from toothstudio.io.archives import Entry
+from toothstudio.io.dicom_header import read_header
 from toothstudio.io.stored_volume import check_size
 
 # pydicom warns about every malformed value, and quotes it, be it a patient's name.
@@ -21,14 +21,7 @@ warnings.filterwarnings("ignore", module="pydicom")
 Vector = tuple[float, ...]
 
 _MAX_FRAMES = 2**15 - 1
-_PIXEL_DATA = 0x7FE00010
-_DIRECTORY_RECORDS = 0x00041220
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
-_SYNTAX_OF_ENCODING: dict[object, uid.UID] = {
-    (True, True): uid.ImplicitVRLittleEndian,
-    (False, True): uid.ExplicitVRLittleEndian,
-    (False, False): uid.ExplicitVRBigEndian,
-}
 _FUNCTIONAL_GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -49,11 +42,6 @@ class PixelFormat(NamedTuple):
     bits_allocated: int
     bits_stored: int
     pixel_representation: int
-
-
-class Header(NamedTuple):
-    dataset: Dataset
-    pixel_length: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,21 +87,6 @@ class CutOffError(Exception):
         self.entry, self.series = entry, series
 
 
-def read_header(file: BinaryIO) -> Header:
-    """Read up to the pixel data's element, whose stated length is None if there is none."""
-    lengths = {}
-
-    def stop_when(tag: int, _: str | None, length: int) -> bool:
-        lengths[int(tag)] = length
-        return int(tag) in (_PIXEL_DATA, _DIRECTORY_RECORDS, 0)
-
-    return Header(read_partial(file, stop_when, force=True), lengths.get(_PIXEL_DATA))
-
-
-def transfer_syntax(dataset: Dataset) -> uid.UID:
-    return dataset.file_meta.get("TransferSyntaxUID") or _SYNTAX_OF_ENCODING[dataset.original_encoding]
-
-
 def read_frames(entry: Entry) -> list[Frame]:
     """The pictures in a file: none if it is not DICOM, or is a report or a directory."""
     head = entry.head()
@@ -126,7 +99,7 @@ def read_frames(entry: Entry) -> list[Frame]:
         return []
     try:
         with entry.open() as file:
-            dataset, pixel_length = read_header(file)
+            dataset, pixel_length, _ = read_header(file)
         sop_class = _text(dataset, "SOPClassUID") or _text(dataset.file_meta, "MediaStorageSOPClassUID")
         if pixel_length is not None:
             return _frames(dataset, _describe_file(entry, dataset, sop_class))

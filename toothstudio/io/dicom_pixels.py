@@ -16,7 +16,8 @@ from pydicom.pixels import get_decoder
 
 from toothstudio.errors import InputError
 from toothstudio.io.archives import reading
-from toothstudio.io.dicom_frames import DicomFile, Frame, read_header, transfer_syntax
+from toothstudio.io.dicom_frames import DicomFile, Frame
+from toothstudio.io.dicom_header import read_header, transfer_syntax
 from toothstudio.io.grey_values import rescale
 from toothstudio.progress import Report
 
@@ -74,15 +75,13 @@ def encoded_frames(frames: list[Frame]) -> Generator[tuple[Frame, uid.UID, bytes
 
 
 def _pictures(file: DicomFile, stream: BinaryIO) -> tuple[uid.UID, Iterator[bytes]]:
-    dataset, length = read_header(stream)
+    dataset, length, stream = read_header(stream)
     syntax = transfer_syntax(dataset)
     if syntax not in _PYDICOM_PLUGINS and syntax not in _JPEG_CODECS:
         raise InputError(
             f"This scan is compressed in a way that ToothStudio cannot read ({syntax.name}). "
             "Export it again as uncompressed DICOM."
         )
-    if syntax.is_deflated:
-        stream = dataset.buffer
     is_implicit, is_little_endian = map(bool, dataset.original_encoding)
     if syntax.is_encapsulated:
         element = next(data_element_generator(stream, is_implicit, is_little_endian))
