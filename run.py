@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> int:
     if not testing:
         return subprocess.call([str(PYTHON), "-P", "-m", "toothstudio", *arguments])
     screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1366x768x24"]
-    pytest = [str(PYTHON), "-m", "pytest", *arguments[1:]]
+    pytest = [str(PYTHON), "-m", "pytest", "--numprocesses=2", *arguments[1:]]
     return subprocess.call([*screen, *pytest] if shutil.which("xvfb-run") else pytest, cwd=ROOT)
 
 
