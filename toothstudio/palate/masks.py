@@ -1,6 +1,8 @@
 """The first stage: follow the palate through the clip, and keep its sharpest views."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from toothstudio.palate.regions import first_region
 from toothstudio.palate.sam_weights import published_weights
 from toothstudio.palate.texture import resized
 
+_CAMERAS_NAME = re.compile(r"(?i)(img|image|dsc[nf]?|photo|frame)?[-_ ]?\d{1,6}\.[a-z]+")
+"""A photo that is called anything else may be named after the patient."""
 _PREVIEW_SIDE = 480
 _MIN_PALATE_PIXELS = 90
 _MAX_PALATE_PIXELS = 640
@@ -71,6 +75,8 @@ def mask_keyframes(
         if frame is first or follower.follow(
             _scaled(frame.image, reduction), later_clicks.get(frame.index, [])
         ):
+            if prior and not _CAMERAS_NAME.fullmatch(frame.name):
+                frame = replace(frame, name=f"{frame.index:06}.png")
             crops.append(_keep(context.output, len(crops), frame, follower.mask, scale, mirror))
         else:
             lost.append(frame.index)
