@@ -3,19 +3,18 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import mm_per_unit
 from toothstudio.case.record import Point
+from toothstudio.jobs.palate import smoothing_of
 from toothstudio.palate.anatomy import LANDMARKS
 from toothstudio.palate.smoothing import Smoothing, preview_smoothing
 
 from .observable import watch
 from .scene import Surface, build_surface, light_cell
 from .session import Session
-from .sources import answers
 from .tools import PointsTool, SelectTool
 from .viewport import Viewport
 from .widgets import Dropdown, Fold, Toggles, button, column, field, label, show_text
@@ -30,12 +29,8 @@ _STRENGTHS = {
 _PROMPTS = (
     "Click the back end of the child's left gum ridge.",
     "Click the front of the arch.",
-    "Click the back end of the child's right gum ridge. The surface is then built again, and loses its size.",
+    "Click the back end of the child's right gum ridge.",
 )
-
-
-def _smoothing_of(case: Case) -> Smoothing:
-    return Smoothing(**{name: answers(case).get(name, usual) for name, usual in vars(_USUAL).items()})
 
 
 def _preview(case: Case, smoothing: Smoothing, _: object) -> dict[str, Surface]:
@@ -62,6 +57,11 @@ class SurfaceOptions(QWidget):
         watch(self._show_case, self._state.scene)
         watch(self._show_prompt, self._state.picked)
 
+    @property
+    def _case(self) -> Case | None:
+        case = self._state.case
+        return case if case and case.finished and "dense" in case.record.stages else None
+
     def cancel(self) -> None:
         self.landmarks.choose(None)
         self._session.tasks.cancel("smoothing")
@@ -69,14 +69,14 @@ class SurfaceOptions(QWidget):
             self._state.extras.reset()
             self._state.hidden.reset()
         self.apply.hide()
-        if (case := self._state.case) and self.isVisibleTo(self.parentWidget() or self):
-            now = _smoothing_of(case)
+        if case := self._case:
+            now = smoothing_of(case)
             self.smoothing.offer(_STRENGTHS | ({} if now in _STRENGTHS else {now: "As set before"}))
             self.smoothing.choose(now)
 
     def _show_case(self) -> None:
-        case = self._state.case
-        self.setVisible(bool(case and case.finished and "dense" in case.record.stages))
+        case = self._case
+        self.setVisible(bool(case))
         self.landmarks.setVisible(bool(case and "anatomy" in case.record.stages))
         self.cancel()
 
@@ -85,8 +85,8 @@ class SurfaceOptions(QWidget):
             self._state.extras.set(surfaces)
             self._state.hidden.set(frozenset({"palate"}))
 
-        if case := self._state.case:
-            self.apply.setVisible(self.smoothing.chosen != _smoothing_of(case))
+        if case := self._case:
+            self.apply.setVisible(self.smoothing.chosen != smoothing_of(case))
             self._session.tasks.run(
                 "smoothing", "Smoothing", partial(_preview, case, self.smoothing.chosen), show
             )
@@ -104,6 +104,4 @@ class SurfaceOptions(QWidget):
         show_text(self._prompt, _PROMPTS[len(self._state.picked.get())] if self.landmarks.chosen else "")
 
     def _align(self, points: tuple[Point, ...]) -> None:
-        if case := self._state.case:
-            unscaled = (np.array(points) / mm_per_unit(case)).tolist()
-            self._session.revise_palate(landmarks=dict(zip(LANDMARKS, unscaled, strict=True)))
+        self._session.revise_palate(landmarks=dict(zip(LANDMARKS, points, strict=True)))

@@ -1,6 +1,5 @@
 """A second 3D view, of the teeth as the scan's voxels have them. It shares the first one's camera."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QPointF
@@ -20,7 +19,6 @@ from .viewport import Viewport
 from .widgets import draw_tag
 
 
-@dataclass(frozen=True, eq=False)
 class _VoxelDocument(CaseDocument):
     def meshes(self, prepare: Prepare | None = None) -> dict[str, Mesh]:
         return voxel_surfaces(self.case, prepare)
