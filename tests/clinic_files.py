@@ -227,7 +227,7 @@ def demo_pictures():
 
 def phone_clips(folder):
     """Of a phone that never moves. Each shows `demo_pictures()[0]`, but stores it in its own way."""
-    picture, uneven = demo_pictures()[0], [0, 17, 33, 50, *range(300, 2400, 300)]
+    picture, uneven = demo_pictures()[0], [0, 17, 33, 50, *range(500, 4000, 500)]
     with av.open(str(folder / "IMG_0001.MOV"), "w") as container:
         write_sound = add_sound(container)
         tracks = [[picture[::4, ::4]] * len(uneven), [np.rot90(picture, -1)] * len(uneven)]
