@@ -34,6 +34,8 @@ class Stage:
     """Each model's name and hash."""
     version: int = 1
     """Raised when the same inputs would give a different output."""
+    worker: str = ""
+    """Stages of one name here share a process and load their libraries once. Others get their own."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,8 @@ _STAGES = {
     "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 2, 1),
     "surface": ("Building the surface", "surface:build_surface", 6, 2),
 }
+_TORCH_STAGES = {"masks", "matches", "prior", "dense", "anatomy"}
+"""Kept apart from pycolmap and Open3D, whose OpenMP runtimes clash with torch's on macOS."""
 
 
 def first_usable_frame(video: str | PathLike[str]) -> Frame:
@@ -154,7 +156,9 @@ def smoothing_of(case: Case) -> Smoothing:
 
 def _stage(name: str, **particulars: Any) -> Stage:
     title, function, seconds, version = _STAGES[name]
-    return Stage(name, title, f"toothstudio.palate.{function}", seconds, version=version, **particulars)
+    worker = "torch" if name in _TORCH_STAGES else "geometry"
+    function = f"toothstudio.palate.{function}"
+    return Stage(name, title, function, seconds, version=version, worker=worker, **particulars)
 
 
 def _last_stages(prior: bool, cleft: Cleft | None, smoothing: Smoothing, landmarks: Landmarks) -> list[Stage]:

@@ -3,6 +3,7 @@
 import pkgutil
 import shutil
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from toothstudio.case.folder import STAGES_FOLDER, Case
 from toothstudio.case.record import StageRecord, digest
 from toothstudio.case.stage import Findings, Stage, StageContext
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.jobs.worker import call_in_worker
+from toothstudio.jobs.worker import Worker
 from toothstudio.progress import OnProgress, Progress
 
 _DRAFT_FOLDER = ".draft"
@@ -38,15 +39,21 @@ def run_stages(
     names = list(case.record.stages)
     earlier, key = (names[: names.index(after) + 1], case.record.stages[after].key) if after else ([], "")
     total, elapsed = sum(stage.seconds for stage in stages), 0.0
-    for stage in stages:
-        report = _reporter(on_progress, stage, elapsed / total, stage.seconds / total)
-        key = digest([key, stage.name, stage.version, stage.settings, stage.models])
-        recorded = case.record.stages.get(stage.name)
-        if not (recorded and recorded.key == key and case.stage_folder(stage.name).is_dir()):
-            report(0.0)
-            _run(case, stage, key, earlier, report, cancel)
-        earlier.append(stage.name)
-        elapsed += stage.seconds
+    workers: dict[str, Worker] = defaultdict(Worker)
+    try:
+        for stage in stages:
+            report = _reporter(on_progress, stage, elapsed / total, stage.seconds / total)
+            key = digest([key, stage.name, stage.version, stage.settings, stage.models])
+            recorded = case.record.stages.get(stage.name)
+            if not (recorded and recorded.key == key and case.stage_folder(stage.name).is_dir()):
+                report(0.0)
+                _run(case, stage, key, earlier, workers[stage.worker], report, cancel)
+                workers[""].close()
+            earlier.append(stage.name)
+            elapsed += stage.seconds
+    finally:
+        for worker in workers.values():
+            worker.close()
     publish(case)
     on_progress(Progress("Done", 1.0))
 
@@ -90,7 +97,13 @@ def _reporter(on_progress: OnProgress, stage: Stage, start: float, share: float)
 
 
 def _run(
-    case: Case, stage: Stage, key: str, earlier: list[str], report: _OnNews, cancel: threading.Event | None
+    case: Case,
+    stage: Stage,
+    key: str,
+    earlier: list[str],
+    worker: Worker,
+    report: _OnNews,
+    cancel: threading.Event | None,
 ) -> None:
     from toothstudio.case.meshes import withdraw
 
@@ -100,7 +113,7 @@ def _run(
     try:
         (draft / own_folder).mkdir(parents=True)
         arguments: dict[str, Any] = {"case": case, "stage": stage, "draft": draft}
-        findings = call_in_worker(stage.title, f"{__name__}:_enter", arguments, report, cancel)
+        findings = worker.call(stage.title, f"{__name__}:_enter", arguments, report, cancel)
         # Forget this and later stages first, so that a crash below leaves them to be run again.
         for name in set(case.record.stages) - set(earlier):
             del case.record.stages[name]

@@ -8,7 +8,7 @@ from toothstudio.case.stage import Findings, StageContext
 from toothstudio.palate.advice import TOO_LITTLE_PARALLAX, film_again
 from toothstudio.palate.colmap import adjusted, first_solution, write_sparse
 from toothstudio.palate.flow import holds, refined
-from toothstudio.palate.keyframes import Film, Keyframe, read_keyframes
+from toothstudio.palate.keyframes import Film, Keyframe, read_film, read_keyframes
 from toothstudio.palate.parallel import in_parallel
 from toothstudio.palate.rejoin import rejoined, some
 from toothstudio.palate.scene import (
@@ -66,7 +66,7 @@ def solve_cameras(context: StageContext) -> Findings:
 
 def solve_again(context: StageContext) -> Findings:
     """Without the points that the shape prior rejected, and in the same coordinates."""
-    film, _ = read_keyframes(context.case)
+    film = read_film(context.case)
     scene = read_scene(context.case.stage_folder("cameras"))
     kept = np.load(context.case.stage_folder("prior") / "kept.npy")
     before = sound_part(scene.keeping(kept[:, None]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.errors import InputError
-from toothstudio.palate.keyframes import read_keyframes
+from toothstudio.palate.keyframes import read_film
 from toothstudio.palate.marker_finder import Sighting, read_sightings
 from toothstudio.palate.marker_pattern import CROSSINGS
 from toothstudio.palate.scene import Scene, final_scene
@@ -109,7 +109,7 @@ class _Views:
 
 def measure_marker(context: StageContext) -> Findings:
     """Its findings have "mm_per_unit" and "uncertainty", or else a "reason"."""
-    (film, _), sightings = read_keyframes(context.case), read_sightings(context.case.stage_folder("masks"))
+    film, sightings = read_film(context.case), read_sightings(context.case.stage_folder("masks"))
     times = [n if film.is_photos else int(Path(crop.name).stem) for n, crop in enumerate(film.crops)]
     return size_from_sightings(final_scene(context.case), sightings, np.array(times))
 
