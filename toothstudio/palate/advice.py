@@ -20,6 +20,13 @@ RIDGES_NOT_FOUND = (
     "The gum ridges could not be recognised, so it is not known whether all of them were seen. If the mesh "
     "shows the whole palate, mark its landmarks. Otherwise film again with both ridges in the picture."
 )
+TOO_ROUGH = (
+    "The gum ridge was not measured closely enough for a plate. Film again, closer and sharper, with the "
+    "torch on, round a full circle about as wide as your hand."
+)
+TOO_SMOOTH = (
+    "The smoothing flattens the gum ridges too much for a plate. Lower its radius, or raise its order."
+)
 # For each stretch of the ridge: its name, and what brings it into view.
 _STRETCHES = {
     "left back": ("at the back on the baby's left", "open the mouth wider and aim further back"),

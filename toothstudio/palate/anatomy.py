@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from toothstudio.case.folder import Case
 from toothstudio.errors import InputError
@@ -15,6 +16,7 @@ LANDMARKS = ("left back", "front", "right back")
 """For aligning the prior by hand: the back end of each ridge's crest, and the front of the arch."""
 UNSURE = "unsure"
 _ANATOMY_FILE = "anatomy.npz"
+_RIDGE_REACH = 3.5
 _LEAST_SPREAD = 0.2
 """Of the landmarks' triangle: its height over its longest side."""
 
@@ -49,6 +51,9 @@ class Anatomy:
     @property
     def aligned(self) -> bool:
         return len(self.crest) > 0
+
+    def on_ridge(self, points: np.ndarray) -> np.ndarray:
+        return KDTree(self.crest).query(points, distance_upper_bound=_RIDGE_REACH)[0] < _RIDGE_REACH
 
     def contradicts(self, stated: str | None) -> bool:
         """Whether a one-sided cleft lies on the other side, as it does after a wrong word on the mirror."""

@@ -20,7 +20,6 @@ _SPACING = 0.2
 _REACH = 0.35
 """How far from a measured point the surface still counts as measured. The palate is 45 units across."""
 _UNSEEN_ERROR = 1.0
-_RIDGE_REACH = 3.5
 _MIN_RELIEF = 0.025
 """The least spread about the best plane, over the spread along it."""
 
@@ -46,9 +45,10 @@ def build_surface(
         origin=np.where(seen, SEEN, FILLED_IN).astype(np.uint8),
     )
     mesh = large_pieces(with_faces(whole, faces[with_holes(whole, near)[faces].all(1)]))
+    flattening = 0.0
     if "anatomy" in context.case.record.stages and (anatomy := read_anatomy(context.case)).aligned:
-        gaps = KDTree(anatomy.crest).query(mesh.vertices, distance_upper_bound=_RIDGE_REACH)[0]
-        mesh = mesh.with_attributes(ridge=(gaps < _RIDGE_REACH).astype(np.uint8))
+        mesh = mesh.with_attributes(ridge=anatomy.on_ridge(mesh.vertices).astype(np.uint8))
+        flattening = float(np.linalg.norm(points - cloud.points, axis=1)[anatomy.on_ridge(points)].mean())
     if prior:
         _require_relief(mesh.vertices)
     write_mesh(mesh, context.output / "palate.ply")
@@ -56,7 +56,7 @@ def build_surface(
         "vertices": len(mesh.vertices),
         "filled_in_share": round(float((mesh.attributes["origin"] == FILLED_IN).mean()), 3),
         "mean_confidence": round(float(mesh.attributes["confidence"].mean()), 3),
-        "verdict": judge(context.case, mesh, cleft),
+        "verdict": judge(context.case, mesh, cleft, flattening),
     }
 
 

@@ -13,28 +13,41 @@ _SEEN = 1
 _REACH = 1.0
 """How far from seen surface the expected crest may lie, in the scene's units, which are near millimetres."""
 _MOST_UNSEEN = 0.15
-_OTHER_SIDE = {"left": "right", "right": "left"}
+_WORST_ERROR = 0.2
+_WORST_FLATTENING = 0.08
 
 
-def judge(case: Case, mesh: Mesh, cleft: str | None = None) -> Findings:
-    """`cleft` is the type that the user stated. A surface made without the prior is not "judged"."""
+def judge(case: Case, mesh: Mesh, cleft: str | None = None, flattening: float = 0) -> Findings:
+    """`cleft` is the type that the user stated, and `flattening` how far smoothing moved the ridges.
+
+    A surface made without the prior is not "judged".
+    """
     if "anatomy" not in case.record.stages:
         return {"judged": False, "passed": False, "unseen": [], "cleft": UNSURE, "text": advice.NOT_JUDGED}
     anatomy = read_anatomy(case)
     unseen = _unseen_parts(anatomy, mesh) if anatomy.aligned else []
+    error = _expected_error(case, mesh) if anatomy.aligned else None
     faults = {
         advice.RIDGES_NOT_FOUND: not anatomy.aligned,
-        advice.wrong_side(anatomy.cleft, cleft): anatomy.cleft == _OTHER_SIDE.get(cleft or ""),
+        advice.wrong_side(anatomy.side, cleft): anatomy.contradicts(cleft),
         advice.film_unseen(unseen): bool(unseen),
+        advice.TOO_ROUGH: error is not None and error > _WORST_ERROR,
+        advice.TOO_SMOOTH: flattening > _WORST_FLATTENING,
     }
     text = " ".join(text for text, fault in faults.items() if fault)
     return {
         "judged": True,
         "passed": not text,
         "unseen": unseen,
+        "expected_error_mm": error,
         "cleft": anatomy.cleft,
         "text": text or advice.PASSED,
     }
+
+
+def _expected_error(case: Case, mesh: Mesh) -> float:
+    errors = mesh.attributes["error"][mesh.attributes["ridge"] > 0]
+    return round(float(np.median(errors)), 3)
 
 
 def _unseen_parts(anatomy: Anatomy, mesh: Mesh) -> list[str]:
