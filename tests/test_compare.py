@@ -143,7 +143,9 @@ def test_a_real_crown_finds_its_place_in_its_arch(shared):
 
 def test_the_quick_distances_agree_with_the_exact_ones():
     random = np.random.default_rng(0)
-    for mesh in (ball(5.0, 5), molar(), palate()):
+    fine = [Mesh(*trimesh.remesh.subdivide(mesh.vertices, mesh.faces)) for mesh in (molar(), palate())]
+    finer = Mesh(*trimesh.remesh.subdivide(fine[1].vertices, fine[1].faces))
+    for mesh in (ball(5.0, 5), molar(), palate(), fine[0], finer):
         surface = Surface(mesh)
         points = surface.sample(4000)[0] + random.normal(0, 0.3, (4000, 3))
         quick, exact = surface.nearly_closest(points), surface.closest(points)

@@ -33,7 +33,7 @@ def merge_meshes(meshes: Iterable[Mesh]) -> Mesh:
 
 def area_vectors(mesh: Mesh) -> np.ndarray:
     """Each face's normal times its area."""
-    a, b, c = (mesh.vertices[corner] for corner in mesh.faces.T)
+    a, b, c = (mesh.vertices.take(corner, 0) for corner in mesh.faces.T)
     return np.cross(b - a, c - a) / 2
 
 

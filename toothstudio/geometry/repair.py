@@ -16,6 +16,7 @@ from toothstudio.geometry.pieces import (
 # A piece is a speck if it is small both outright and beside the largest piece. No crown is under 30 mm².
 _SPECK_MM2 = 10.0
 _SPECK_SHARE = 0.05
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 SHEET_OPENING = 0.4
 """A surface whose opening is more than this share of its area has no inside to tell its outside by."""
@@ -33,11 +34,17 @@ def repaired(mesh: Mesh) -> Mesh:
 
 
 def _first_equal_row(rows: np.ndarray) -> np.ndarray:
-    order = np.lexsort(rows.T)
-    ranked = rows[order]
+    """Sorting one hash of each row brings equal rows together far sooner than sorting by each column."""
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in rows.T:
+        hashes ^= np.add(column, 0.0, dtype=float).view(np.uint64)
+        for _ in range(2):
+            hashes = (hashes ^ hashes >> 32) * _MIXER
+    order = np.argsort(hashes)
+    ranked = rows.take(order, 0)
     is_new = np.concatenate([[True], (ranked[1:] != ranked[:-1]).any(1)])
     first = np.empty_like(order)
-    first[order] = order[is_new][np.cumsum(is_new) - 1]
+    first[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
     return first
 
 
@@ -64,7 +71,8 @@ def _facing_out(mesh: Mesh) -> Mesh:
     piece, sign = np.minimum(as_is, turned), np.where(as_is <= turned, 1, -1)
 
     vectors = area_vectors(mesh) * sign[:, None]
-    areas, centres = np.linalg.norm(vectors, axis=1), mesh.vertices[mesh.faces].mean(1)
+    areas = np.sqrt(np.vecdot(vectors, vectors))
+    centres = sum(mesh.vertices.take(corner, 0) for corner in mesh.faces.T) / 3
     area = np.bincount(piece, areas) + 1e-30
     middle = np.stack([np.bincount(piece, areas * column) for column in centres.T], axis=1) / area[:, None]
     volume = np.bincount(piece, np.einsum("ij,ij->i", vectors, centres - middle[piece]))

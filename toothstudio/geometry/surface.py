@@ -1,18 +1,18 @@
 """Closest points on a mesh, and points spread evenly over it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import area_vectors, border_edges, edge_keys
+from toothstudio.geometry.pieces import area_vectors, edge_keys
+from toothstudio.geometry.surface_index import SurfaceIndex
 
 _TESTS_AT_ONCE = 100_000
 _MOST_CANDIDATES = 96
-_QUICK_ERROR_MM = 0.005
+_QUICK_ERROR_MM = 0.008
+_QUICK_RADIUS_MM = 0.2
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -54,16 +54,16 @@ class Surface:
         self.area = float(self._running_area[-1])
         self.opening = float(np.linalg.norm(vectors.sum(0))) / self.area
         """0 for a closed surface, 1 for a flat sheet."""
-        self._parts: _Index | None = None
+        self._parts: SurfaceIndex | None = None
 
     @property
     def is_closed(self) -> bool:
         return not len(self.index.border_keys)
 
     @property
-    def index(self) -> "_Index":
+    def index(self) -> SurfaceIndex:
         """Built when first needed, since sampling does without."""
-        self._parts = self._parts or _Index(self.mesh, self._face_normals, self.area)
+        self._parts = self._parts or SurfaceIndex(self.mesh, self._face_normals, self.area)
         return self._parts
 
     def sample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -76,21 +76,21 @@ class Surface:
         return points, self._face_normals[faces]
 
     def nearly_closest(self, points: np.ndarray) -> Closest:
-        """Within about 0.01 mm, and far quicker: where a mesh is flat, the nearest face's plane serves."""
+        """Far quicker on a fine mesh, where the nearest face's plane serves unless the surface bends."""
         index = self.index
+        if index.radius > _QUICK_RADIUS_MM:  # Another part of the surface could hide between its sites.
+            return self.closest(points)
         reach, sites = index.tree.query(points, workers=-1)
         faces = index.site_faces[sites]
-        normals = self._face_normals[faces]
-        signed = dot(points - index.tree.data[sites], normals)
+        normals, bends = self._face_normals.take(faces, 0), index.bends[faces]
+        signed = dot(points - index.tree.data.take(sites, 0), normals)
         found = Closest(points - signed[:, None] * normals, normals, signed, np.zeros(len(points), bool))
-        rest = np.flatnonzero((reach**2 - signed**2 > (1.5 * index.radius) ** 2) | ~index.is_flat[faces])
-        with ThreadPoolExecutor(2) as pool:
-            halves = np.array_split(rest, 2)
-            for some, exact in zip(
-                halves, pool.map(lambda some: self.closest(points[some]), halves), strict=True
-            ):
-                for name, values in vars(exact).items():
-                    getattr(found, name)[some] = values
+        aside = np.sqrt(np.abs(reach**2 - signed**2))
+        rest = np.flatnonzero(
+            (aside > 1.5 * index.radius) | (bends * (aside + bends * reach) > _QUICK_ERROR_MM)
+        )
+        for name, values in vars(self.closest(points[rest])).items():
+            getattr(found, name)[rest] = values
         return found
 
     def closest(self, points: np.ndarray) -> Closest:
@@ -117,72 +117,13 @@ class Surface:
 
     def _search(self, points: np.ndarray, candidates: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best of the nearest faces, the barycentric place on it, and whether none further can win."""
-        reach, sites = self.index.tree.query(points, candidates)
+        reach, sites = self.index.tree.query(points, candidates, workers=-1 if len(points) > 5000 else 1)
         faces = self.index.site_faces[np.minimum(sites, len(self.index.site_faces) - 1)]
         weights, squared = _closest_to_origin(
             self.mesh.vertices[self.mesh.faces[faces]] - points[:, None, None]
         )
         best = np.arange(len(points)), squared.argmin(1)
         return faces[best], weights[best], reach[:, -1] ** 2 >= squared[best] + self.index.radius**2
-
-
-class _Index:
-    def __init__(self, mesh: Mesh, face_normals: np.ndarray, area: float) -> None:
-        self._faces, self._face_normals = mesh.faces, face_normals
-        with ThreadPoolExecutor(1) as pool:
-            border = pool.submit(border_edges, mesh.faces)
-            corners = mesh.vertices[mesh.faces]
-            normals = pool.submit(_vertex_normals, mesh, corners, face_normals)
-            sites, self.site_faces, self.radius = _sites(corners, area)
-            self.tree = KDTree(sites, balanced_tree=False, compact_nodes=False)
-        self.vertex_normals, self._border = normals.result(), border.result()
-        self.border_keys = edge_keys(np.concatenate([self._border, self._border[:, [0, 0]]]))
-
-    @cached_property
-    def is_flat(self) -> np.ndarray:
-        """For each face, whether its plane stands for the surface all round it."""
-        normals = self.vertex_normals.astype(np.float32)
-        normals[self._border] = 0
-        agreement = np.min([dot(normals[corner], self._face_normals) for corner in self._faces.T], axis=0)
-        return agreement > np.cos(min(_QUICK_ERROR_MM / self.radius, 0.2))
-
-
-def _vertex_normals(mesh: Mesh, corners: np.ndarray, face_normals: np.ndarray) -> np.ndarray:
-    """Weighted by angle, which tells inside from outside even at a sharp corner."""
-    sides = unit_vectors(np.roll(corners, -1, axis=1) - corners)
-    angles = np.arccos(np.clip(-dot(sides, np.roll(sides, 1, axis=1)), -1, 1))
-    sums = [
-        np.bincount(mesh.faces.ravel(), (angles * column[:, None]).ravel(), len(mesh.vertices))
-        for column in face_normals.T
-    ]
-    return unit_vectors(np.stack(sums, axis=1))
-
-
-def _sites(corners: np.ndarray, area: float) -> tuple[np.ndarray, np.ndarray, float]:
-    """Points that stand for the faces, the face of each, and the radius within which they cover them.
-
-    Large faces, as on a cast's base, are halved until they are no larger than the rest.
-    """
-
-    def centres_and_radii(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centres = (corners[:, 0] + corners[:, 1] + corners[:, 2]) / 3
-        spokes = (corners[:, k] - centres for k in range(3))
-        return centres, np.sqrt(np.max([dot(spoke, spoke) for spoke in spokes], axis=0))
-
-    centres, radii = centres_and_radii(corners)
-    radius = max(1.1 * float(np.median(radii)), 0.7 * (area / len(corners)) ** 0.5)
-    faces = np.arange(len(corners))
-    sites, site_faces = [], []
-    while len(faces):
-        small = radii <= radius
-        sites.append(centres[small])
-        site_faces.append(faces[small])
-        corners, faces = corners[~small], np.tile(faces[~small], 2)
-        sides = np.roll(corners, -1, axis=1) - corners
-        a, b, c = (corners[np.arange(len(corners)), (dot(sides, sides).argmax(1) + k) % 3] for k in range(3))
-        corners = np.concatenate([np.stack([end, (a + b) / 2, c], axis=1) for end in (a, b)])
-        centres, radii = centres_and_radii(corners)
-    return np.concatenate(sites), np.concatenate(site_faces), radius
 
 
 def _closest_to_origin(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Measuring a mesh against a reference."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
@@ -63,7 +64,8 @@ def compare_meshes(
     `unit` is that of whichever file cannot be in millimetres, or of both if both could be.
     """
     given, reference = read_measurable([mesh, reference], unit)
-    own, other = Surface(given), Surface(reference)
+    with ThreadPoolExecutor() as pool:
+        own, other = pool.map(Surface, (given, reference))
     transform = np.eye(4)
     if align:
         transform = _rigid_fit(own, other) if align_on is None else _fit_on(align_on, own, other)
@@ -71,8 +73,10 @@ def compare_meshes(
         own = Surface(given.transformed(transform))
     elif align:
         other = Surface(reference.transformed(np.linalg.inv(transform)))
-    own, other = _facing_alike(own, other, align)
-    forward, reverse = deviation(own, other), deviation(other, own)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda surface: surface.index, (own, other)))
+        own, other = _facing_alike(own, other, align)
+        forward, reverse = pool.map(deviation, (own, other), (other, own))
     if not forward.overlap or max(forward.overlap, reverse.overlap) < _LEAST_OVERLAP:
         raise InputError(
             f"Only {forward.overlap:.0%} of the mesh lies over the reference, too little to compare. "
