@@ -284,7 +284,8 @@ def troubled_clip(folder):
 
 
 def named_photos(folder):
-    exif = Image.Exif({0x010E: NAME, 0x8825: {1: "N", 0x1B: PLACE.encode()}})
+    exif = Image.Exif()
+    exif.update({0x010E: NAME, 0x8825: {1: "N", 0x1B: PLACE.encode()}})
     for index in range(6):
         Image.fromarray(demo_pictures()[0]).save(folder / f"{NAME}_{PATIENT_ID}_{index}.jpg", exif=exif)
     return folder

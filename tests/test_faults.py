@@ -27,10 +27,10 @@ NOBODY = 65534
 def stages_run_in_this_process(monkeypatch):
     """So that their writes are interrupted too, and hundreds of runs take a second."""
 
-    def call(title, function, arguments, report, cancel):
+    def call(worker, title, function, arguments, report, cancel):
         return runner._enter(**arguments, report=report)
 
-    monkeypatch.setattr(runner, "call_in_worker", call)
+    monkeypatch.setattr(runner.Worker, "call", call)
 
 
 @contextmanager

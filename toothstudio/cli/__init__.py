@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from toothstudio.cli.arguments import parse
 from toothstudio.errors import ToothStudioError
+from toothstudio.offline import forestall_probes
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -13,6 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # A console's code page may lack the letters in a label.
             stream.reconfigure(errors="backslashreplace")
     options = parse(sys.argv[1:] if arguments is None else list(arguments))
+    forestall_probes()
     try:
         from toothstudio.cli.commands import COMMANDS  # After parsing, so that --help loads no library.
 

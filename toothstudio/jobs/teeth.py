@@ -76,6 +76,7 @@ def segment_teeth(
                 {"labels_digest": _labels_digest(case, scan, label_file, cancel), "box": corners},
                 {"labels": label_file},
                 detector | delineator,
+                worker="torch",
             ),
             Stage(
                 "surface",
@@ -84,6 +85,7 @@ def segment_teeth(
                 16,
                 {"resolution_mm": float(resolution_mm), "grid": grid},
                 models=delineator,
+                worker="torch",
             ),
         ]
         run_stages(case, stages, on_progress, cancel)

@@ -16,6 +16,7 @@ from contextlib import closing, suppress
 from typing import IO, Any
 
 from toothstudio.errors import CancelledError, JobError, ToothStudioError
+from toothstudio.offline import forestall_probes
 from toothstudio.progress import ignore
 
 _POLL_SECONDS = 0.05
@@ -154,4 +155,5 @@ def _answer(
 
 
 if __name__ == "__main__":
+    forestall_probes()
     _serve()
