@@ -15,6 +15,9 @@ from toothstudio.palate.pictures import Pictures
 _OUTLIER = 0.03
 """A relative misfit of brightness that suggests a shadow, or something in the way."""
 _SHEEN_POWER = 32
+_USUAL_COSINE = 0.75
+_TORCH_RISE = (0.0, 0.1)
+"""Of log brightness with the cosine: up to the first there is no torch, and from the second there is one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,9 @@ def fit_lighting(
         mix = torch.cat([torch.ones(1), -factors]).to(points.device)
         weights = exposure * inlier_weights(torch.tensordot(mix, rest, 1))
         explained = float(factors @ moments[0, 1:] / (moments[0, 0] + 1e-9))
+        # Under room light a glossy surface follows the angle too, but brightens as it turns away.
+        rise = float(factors[0] + 2 * _USUAL_COSINE * factors[1])
+        explained *= float(np.interp(rise, _TORCH_RISE, (0, 1)))
         place = (place - mix[4:].clamp(-5, 5)).clamp(-25, 25)
         lighting = Lighting(place, -mix[1:4], torch.tensordot(mix, fields, 1), explained)
     return lighting
