@@ -36,7 +36,7 @@ _NO_PRIOR = "Landmarks align the shape prior, which is switched off for this cas
 _STAGES = {
     "masks": ("Finding the palate", "masks:mask_keyframes", 12, 2),
     "tracks": ("Following its pattern", "tracks:track_points", 3, 2),
-    "matches": ("Matching far views", "matcher:match_pairs", 5, 1),
+    "matches": ("Matching far views", "matcher:match_pairs", 8, 2),
     "cameras": ("Placing the phone", "cameras:solve_cameras", 8, 2),
     "prior": ("Rejecting stray points", "prior:reject_points", 2, 1),
     "adjusted": ("Placing the phone again", "cameras:solve_again", 2, 1),

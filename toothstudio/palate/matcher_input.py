@@ -3,8 +3,6 @@
 import cv2
 import numpy as np
 
-ACROSS_PIXELS = 208
-"""The square root of the palate's area in that picture."""
 _BAND_PIXELS = (0.6, 2.5)
 _CONTRAST_PIXELS = 6.0
 _NOISE = 0.002

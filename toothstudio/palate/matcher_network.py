@@ -13,11 +13,14 @@ from torch import Tensor
 from toothstudio.devices import fast_precision, side_by_side
 from toothstudio.errors import InputError
 from toothstudio.palate.keyframes import Keyframe
-from toothstudio.palate.matcher_input import ACROSS_PIXELS, pattern_of
+from toothstudio.palate.matcher_input import pattern_of
 from toothstudio.palate.matcher_weights import PUBLISHED
 
 CELL = 8
 """Pixels between the points that LoFTR matches."""
+
+_ACROSS_PIXELS = 288
+"""The square root of the palate's area as LoFTR sees it. Finer than in training, for closer matches."""
 
 _SMALL = default_cfg | {
     "resnetfpn": {"initial_dim": 32, "block_dims": [32, 32, 64]},
@@ -69,7 +72,7 @@ class Matcher:
         )
         self._keyframes = keyframes
         self._published = bool(self._network.config["fine"]["layer_names"])
-        self._scale = ACROSS_PIXELS / np.sqrt(np.quantile([each.mask.sum() for each in keyframes], 0.75))
+        self._scale = _ACROSS_PIXELS / np.sqrt(np.quantile([each.mask.sum() for each in keyframes], 0.75))
         self._masks = [self._scaled(each.mask.astype(np.float32)) > 0.99 for each in keyframes]
         self._features = list(side_by_side(self._look, range(len(keyframes))))
 

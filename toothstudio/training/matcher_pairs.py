@@ -9,11 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from toothstudio.palate.matcher_input import ACROSS_PIXELS, pattern_of
+from toothstudio.palate.matcher_input import pattern_of
 
 MAP_PIXELS, MAP_MM = 192, 0.32
 TEXTURE_MM = 0.14
-_PALATE_MM = 39
+_PALATE_MM, _PALATE_PIXELS = 39, 208
 _FOLD_MAPS, _FOLD_PIXELS = 24, 512
 _HIDDEN_MM = 0.8
 
@@ -51,7 +51,7 @@ class PairMaker:
         sights = self._rotations[cleft, :, 2]
         views = np.argsort(-sights @ rng.choice(sights))[[0, rng.integers(1, len(sights) * 3 // 4)]]
         depths, rotations = self._depths[cleft, views].astype(np.float32), self._rotations[cleft, views]
-        reach = max(_PALATE_MM * (0.55 - 0.5 * size / ACROSS_PIXELS), 1) / MAP_MM
+        reach = max(_PALATE_MM * (0.55 - 0.5 * size / _PALATE_PIXELS), 1) / MAP_MM
         x, y = np.rint(rng.uniform(-reach, reach, 2)).astype(int) + MAP_PIXELS // 2
         middle = (
             np.append((np.array([x, y]) - MAP_PIXELS / 2) * MAP_MM, min(depths[0, y, x], 5)) @ rotations[0]
@@ -60,7 +60,7 @@ class PairMaker:
         tissue, pictures, masks, places, to_pixels = self._tissue(rng), [], [], [], []
         for depth, rotation in zip(depths, rotations, strict=True):
             linear = (
-                shape @ _turn(rng.normal(0, 0.17)) * np.exp(rng.normal(0, 0.07)) * _PALATE_MM / ACROSS_PIXELS
+                shape @ _turn(rng.normal(0, 0.17)) * np.exp(rng.normal(0, 0.07)) * _PALATE_MM / _PALATE_PIXELS
             )
             corner = rotation[:2] @ middle - linear @ (size * rng.normal(0.5, 0.05, 2))
             to_map = np.c_[linear, corner] / MAP_MM + [0, 0, (MAP_PIXELS - 1) / 2]
