@@ -25,7 +25,8 @@ def camera_errors(case: Path, truth: Path) -> dict[str, float]:
     model = pycolmap.Reconstruction(case / "sparse")
     images = [model.image(number) for number in model.reg_image_ids()]
     targets = np.array([true[image.name] for image in images])
-    _, moved, _ = procrustes([image.projection_center() for image in images], targets, reflection=False)
+    centres = np.array([image.projection_center() for image in images])
+    _, moved, _ = procrustes(centres, targets, reflection=False)
     errors = 100 * np.linalg.norm(moved - targets, axis=1) / pdist(list(true.values())).max()
     return {
         "cameras": len(images),

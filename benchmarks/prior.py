@@ -39,7 +39,7 @@ def any_pose(rng: np.random.Generator) -> np.ndarray:
 
 
 def casts(shared: Path) -> Iterator[tuple[str, Mesh, np.random.Generator]]:
-    for seed, path in enumerate(sorted((shared / "data/check/cleft-casts").glob("*.ply"))):
+    for seed, path in enumerate(sorted((shared / "data/check/cleft-casts").glob("*.ply")), start=10):
         yield path.stem, read_mesh(path), np.random.default_rng(seed)
 
 
@@ -98,7 +98,7 @@ def denoise(shared: Path) -> Rows:
         groups = spoiled(cast, rng)
         group = np.repeat(list(groups), [len(each) for each in groups.values()])
         points, true = transform_points(any_pose(rng), np.concatenate(list(groups.values()))), group == "true"
-        filters = {"prior": fit_prior(points).explains(points), "SOR": tuned_outlier_removal(points, true)}
+        filters = {"prior": fit_prior(points).tissue(points), "SOR": tuned_outlier_removal(points, true)}
         for method, kept in filters.items():
             removed = {f"{kind}_removed": 1 - kept[group == kind].mean() for kind in ("lone", "clumps")}
             yield (

@@ -80,7 +80,7 @@ def sparse_error(model: pycolmap.Reconstruction, clip: Path) -> dict[str, float]
 
 
 def _similarity(points: np.ndarray | list[np.ndarray], targets: np.ndarray) -> np.ndarray:
-    return procrustes(points, targets, reflection=False, return_cost=False)
+    return procrustes(np.array(points), targets, reflection=False, return_cost=False)
 
 
 def _write_frames(case: Path, images: Path, masks: Path) -> None:

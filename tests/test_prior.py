@@ -85,6 +85,19 @@ def test_a_doubtful_clump_is_removed_and_one_that_many_views_agree_on_is_not(con
     assert anatomy_of(context, *cloud, confidence=0.9).kept.all()
 
 
+@pytest.mark.parametrize("kind", ["left", "bilateral"])
+def test_a_wall_that_the_prior_lacks_is_kept_and_a_patch_floating_over_a_hole_is_not(kind):
+    cleft, points, normals = filmed(kind, 12_000)
+    loose = clump(points, cleft)
+    holed = KDTree(loose - [0, 0, 3]).query(points)[0] > 0
+    back = points[points[:, 1] < points[:, 1].min() + 3]
+    onward = np.concatenate([back - [0, 3 * step, 0] for step in range(1, 6)])
+    fit = fit_prior(points[holed], normals[holed])
+    kept = fit.tissue(np.r_[points[holed], onward, loose - [0, 0, 1.5]])
+    assert kept[: holed.sum()].mean() > 0.97 and kept[-len(loose) :].mean() < 0.2
+    assert kept[holed.sum() : -len(loose)].mean() > fit.explains(onward).mean()
+
+
 def test_the_crest_goes_on_where_the_ridge_was_not_filmed(context):
     cleft, points, normals = filmed("left")
     shown = (points[:, 0] > -5) | (points[:, 1] > cleft.crests[-1][-1, 1] + 10)

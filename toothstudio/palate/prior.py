@@ -24,7 +24,7 @@ def reject_points(context: StageContext) -> Findings:
     viewpoints = scene.seen @ np.nan_to_num(scene.centres) / scene.seen.sum(1, keepdims=True)
     try:
         fit = fit_prior(scene.points, unit(viewpoints - scene.points))
-        aligned, kept = True, fit.explains(scene.points) | _agreed_on(scene)
+        aligned, kept = True, fit.tissue(scene.points) | _agreed_on(scene)
     except NotAlignedError:
         aligned, kept = False, np.ones(len(scene.points), bool)
     np.save(context.output / KEPT_FILE, kept)
@@ -36,7 +36,9 @@ def find_anatomy(context: StageContext, *, landmarks: Landmarks) -> Findings:
     points, normals, kept = cloud.points, cloud.normals, cloud.confidence > _CONFIDENT
     try:
         fit = fit_prior(points, normals, landmarks)
-        kept[~kept] = fit.explains(points[~kept])
+        # The dense stage makes a sheet even where it guesses, so that alone does not vouch for a point.
+        doubtful = ~kept & fit.tissue(points)
+        kept[doubtful] = fit.explains(points[doubtful])
         anatomy = Anatomy(kept, fit.frame, fit.crest, fit.crest_part, fit.cleft, fit.misfit, fit.side)
     except NotAlignedError:
         anatomy = Anatomy.unknown(len(points))

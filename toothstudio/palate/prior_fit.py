@@ -18,6 +18,7 @@ from toothstudio.palate.arch import inside_arch, interpolated, lengths_along
 from toothstudio.palate.prior_bending import EDGE, Patches, bent, distances_to, gaps_to
 from toothstudio.palate.prior_network import CODE_SIZE, KINDS, ShapePrior, load_prior, similarity
 from toothstudio.palate.prior_pose import Samples, automatic_pose, landmark_pose, second_look
+from toothstudio.palate.prior_sheets import on_sheets
 
 _FEWEST_POINTS, _FITTED_POINTS, _BENDING_POINTS = 200, 2500, 30_000
 _TOLERANCES = np.geomspace(2, 0.5, 14)
@@ -66,6 +67,10 @@ class PriorFit:
         """Whether each point lies on the bent surface, within the cloud's own noise."""
         distances = distances_to(self.surface.transformed(self.pose), transform_points(self.pose, points))
         return distances < max(_THRESHOLD, 5 * self.noise)
+
+    def tissue(self, cloud: np.ndarray) -> np.ndarray:
+        """Which points of a whole cloud lie on the bent surface, or carry on from it without a break."""
+        return on_sheets(transform_points(self.pose, cloud), self.explains(cloud))
 
 
 def fit_prior(
