@@ -24,7 +24,7 @@ from toothstudio import (
 )
 from toothstudio.case.folder import changing
 from toothstudio.case.meshes import publish
-from toothstudio.case.record import Scale, StageRecord
+from toothstudio.case.record import PlateDesign, Scale, StageRecord
 from toothstudio.cli import main
 from toothstudio.geometry.pieces import mesh_volume
 from toothstudio.plate.gates import CONFIRM_SIDES, check_source
@@ -39,6 +39,7 @@ def scale(uncertainty=0.005, *lengths, mm_per_unit=1.0):
 
 def changed(folder, size=None, stated="left", verdict=SEEN, key="last"):
     with changing(folder) as case:
+        case.record.stages["dense"] = StageRecord(key, {}, {}, {})
         case.record.stages["surface"] = StageRecord(key, {"cleft": stated}, {}, {"verdict": verdict})
         case.record.edits.append(size or scale())
         publish(case)
@@ -187,7 +188,9 @@ def test_a_saved_design_follows_the_scale_but_not_a_new_surface(folder):
     changed(folder, Scale(1, 0.005, "marker", basis="new"), key="new")
     again = analyse_palate(folder)
     assert again.design == Design(thickness_mm=2.5) and "reconstructed again" in again.note
-    (folder / "plate.json").write_text("{")
+    with changing(folder) as case:
+        case.record.edits.append(PlateDesign({"gap_mm": "wide"}, 1, basis="new"))
+        case.save()
     assert "cannot be read" in analyse_palate(folder).note
 
 

@@ -5,6 +5,7 @@ from toothstudio.case.meshes import current_meshes
 from toothstudio.case.record import Box, Brush, Crowns, Lasso, Length, Plane, Ridges
 from toothstudio.case.teeth import current_teeth
 from toothstudio.errors import CancelledError, CaseError, InputError, JobError, ToothStudioError
+from toothstudio.geometry.cropping import cross_section
 from toothstudio.geometry.curvature import curvature
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.io.meshes import read_mesh, write_mesh
@@ -51,7 +52,6 @@ from toothstudio.jobs.teeth import import_scan, segment_teeth
 from toothstudio.palate.smoothing import Smoothing
 from toothstudio.plate.checks import Check
 from toothstudio.plate.design import Dab, Design
-from toothstudio.plate.measure import cross_section
 from toothstudio.plate.results import Plate, PlateSite
 from toothstudio.progress import Progress
 

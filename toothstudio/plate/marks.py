@@ -12,8 +12,6 @@ from toothstudio.errors import InputError
 from toothstudio.geometry.volume import Volume
 from toothstudio.plate.shell import Core
 
-FONT = str(files("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf")
-
 _VENT_RIM_MM = 5.0
 _LETTERS_MM = (3.0, 5.0)
 """The font's size, from the least that prints legibly."""
@@ -65,4 +63,5 @@ def _ink(text: str) -> np.ndarray:
 
 @cache
 def _font() -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(FONT, _FONT_PIXELS)
+    path = files("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf"  # This loads matplotlib, slowly.
+    return ImageFont.truetype(str(path), _FONT_PIXELS)

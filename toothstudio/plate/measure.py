@@ -1,4 +1,4 @@
-"""A plate's gap and thickness at each vertex, and its cross-sections."""
+"""A plate's gap and thickness at each vertex."""
 
 import numpy as np
 from scipy import ndimage
@@ -50,13 +50,3 @@ def tissue_gap(palate: Analysis, points: np.ndarray) -> np.ndarray:
     found = palate.tissue.closest(points[near])
     gap[near] = np.where(found.beyond_border, np.abs(found.signed), found.signed)
     return gap
-
-
-def cross_section(mesh: Mesh, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """The line segments, n×2×3, in which a plane cuts a mesh."""
-    height = (mesh.vertices - point) @ normal
-    above = (height > 0)[mesh.faces]
-    face, corner = np.nonzero(above != np.roll(above, -1, axis=1))
-    start, end = mesh.faces[face, corner], mesh.faces[face, (corner + 1) % 3]
-    share = (height[start] / (height[start] - height[end]))[:, None]
-    return ((1 - share) * mesh.vertices[start] + share * mesh.vertices[end]).reshape(-1, 2, 3)

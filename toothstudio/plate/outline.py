@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.interpolate import CubicSpline
 
 from toothstudio.errors import InputError
 from toothstudio.plate.analysis import Analysis
@@ -30,6 +29,8 @@ def automatic_outline(palate: Analysis, design: Design) -> np.ndarray:
 
 def closed_curve(points: np.ndarray, step: float) -> np.ndarray:
     """A smooth loop through the points, clockwise as seen from the tongue."""
+    from scipy.interpolate import CubicSpline  # It is slow to load, and every command loads the API.
+
     points = points[np.linalg.norm(points - np.roll(points, 1, axis=0), axis=1) > 1e-6]
     loop = np.vstack([points, points[:1]])
     if loop[:-1, 0] @ loop[1:, 1] > loop[1:, 0] @ loop[:-1, 1]:

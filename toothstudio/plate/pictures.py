@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from scipy.spatial import KDTree
 
+from toothstudio.geometry.cropping import cross_section
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.plate.analysis import Analysis
 from toothstudio.plate.heights import Heights
-from toothstudio.plate.measure import cross_section
 from toothstudio.plate.results import PlateSite
 
 _PIXEL_MM = 0.15
