@@ -61,8 +61,8 @@ def test_a_hole_that_is_no_vent():
 
 
 def test_a_weak_neck():
-    found = faults(lambda field, x, y, z: np.maximum(field, np.minimum(1 - np.abs(y - 6), np.abs(x) - 2)))
-    assert found["No weak neck"].place[1] > 6 and "One closed piece" not in found
+    found = faults(lambda field, x, y, z: np.maximum(field, np.minimum(1 - np.abs(y - 3), np.abs(x) - 2)))
+    assert found["No weak neck"].place[1] > 3 and "One closed piece" not in found
 
 
 def test_a_plate_that_misses_a_ridge():

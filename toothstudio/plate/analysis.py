@@ -12,7 +12,16 @@ from toothstudio.geometry.pieces import area_vectors, inside_out, with_faces
 from toothstudio.geometry.surface import Surface
 from toothstudio.plate.heights import NOTHING, Heights
 from toothstudio.plate.orient import NO_JAW, Horseshoe, find_horseshoes, levelled
-from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges, sag, taper
+from toothstudio.plate.ridges import (
+    STATION_MM,
+    Ridges,
+    Side,
+    cleft_side,
+    convergence,
+    find_ridges,
+    sag,
+    taper,
+)
 
 WIDTH_MM = (23, 48)
 """Between the crests, from a small newborn to a large child of 14 months."""
@@ -23,8 +32,15 @@ _HILLSIDE = 2.5
 _PALATAL_DEPTH_MM = 1.5
 _SHELVES = (0.11, 0.18)
 """How far below the crests a cleft is spanned, at least and at most, as shares of the arch's width."""
-_LEAST_TAPER, _PLAINLY_BETTER = 0.15, 1.04
+_LEAST_TAPER, _PLAINLY_BETTER = 0.15, 1.08
 _BASE_WALL_MM = 6.0
+_WIDEST_VOMER = 0.3
+"""As a share of the arch's width."""
+_PREMAXILLA_MM = 5.0
+_NO_FRONT = (
+    "The front of this arch cannot be told from its back. A plate needs both gum ridges whole, from the "
+    "front to the tuberosities. Crop the mesh less, or scan or film it again."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +78,7 @@ def analyse(mesh: Mesh) -> Analysis:
     seen = _seen(heights, placed, ridges)
     ridges = _short_of_the_border(ridges, heights, seen)
     cleft = _palatal_cleft(heights, ground, ridges) | _alveolar_clefts(ground, ridges)
+    cleft |= _vomer(heights, cleft, ridges)
     tissue = Surface(_near_side(facing_the_tongue(placed, heights), heights))
     cloud = KDTree(tissue.sample(round(12 * tissue.area))[0], balanced_tree=False, compact_nodes=False)
     return Analysis(frame, tissue, cloud, heights, ground, seen, cleft, ridges)
@@ -79,10 +96,13 @@ def _right_way_round(mesh: Mesh, fits: list[Horseshoe]) -> tuple[Horseshoe, Ridg
         raise InputError(implausible_size(fits[0].width))
     traces = [_traced(mesh, fit.frame, fit) for fit in fits]
     tapers = np.array([taper(ground, fit.width) for fit, (_, ground, _) in zip(fits, traces, strict=True)])
-    merits = (1 + tapers) * [fit.merit for fit in fits]
+    slants = [convergence(*trace[:2], fit.width) for fit, trace in zip(fits, traces, strict=True)]
+    merits = (1 + tapers) * np.exp(slants) * [fit.merit for fit in fits]
     best = merits.argmax()
-    if tapers[best] < _LEAST_TAPER or merits.max() < _PLAINLY_BETTER * merits.min():
+    if tapers[best] < _LEAST_TAPER:
         raise InputError(NO_JAW)
+    if merits.max() < _PLAINLY_BETTER * merits.min():
+        raise InputError(_NO_FRONT)
     return fits[best], traces[best][2]
 
 
@@ -153,6 +173,16 @@ def _palatal_cleft(heights: Heights, ground: Heights, ridges: Ridges) -> np.ndar
     cleft |= ndimage.binary_propagation(seeds & rear, mask=hollow | arch & (z < deepest))
     widened = heights.depth_in(~cleft) < 3
     return ndimage.binary_fill_holes(cleft | (heights.depth_in(widened) > 3)) & arch
+
+
+def _vomer(heights: Heights, cleft: np.ndarray, ridges: Ridges) -> np.ndarray:
+    """What has cleft on either side, however high it stands. Its thin lining would not bear a plate."""
+    across = np.ones((round(_WIDEST_VOMER * ridges.width / heights.step), 1), bool)
+    between = ndimage.binary_closing(cleft, across) & ~cleft & heights.inside(ridges.crest)
+    between[between] = (
+        KDTree(ridges.crest[~ridges.in_gap, :2]).query(heights.places[between])[0] > _PREMAXILLA_MM
+    )
+    return between
 
 
 def _alveolar_clefts(ground: Heights, ridges: Ridges) -> np.ndarray:
