@@ -73,11 +73,13 @@ def generated(first_seed: int) -> Iterator[dict]:
             continue
         # The checks trust the ridges that were found. These figures use the generator's own.
         nearest = KDTree(transform_points(np.linalg.inv(pose), plate.mesh.vertices))
+        tuberosities = cleft.crest_line[:, 1].min() - sizes.ridge_radius
         covered = min(np.mean(nearest.query(crest)[0] < 1.5) for crest in cleft.crests)
         turn = np.degrees(Rotation.from_matrix(plate.site.axes @ pose[:3, :3]).magnitude())
         found = {
             "shows": plate.site.cleft,
             "worst_segment_covered": round(covered, 2),
+            "behind_tuberosities_mm": round(tuberosities - nearest.mins[1], 1),
             "degrees_off": round(turn),
         }
         yield {"seed": seed, "kind": kind, "failed": failures(plate)} | found

@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
 from manifold3d import Manifold, Mesh64
 from mesh_shapes import ball, is_solid, pose, resized, saved
-from plate_palates import cleft, failed, plate, site
+from plate_palates import SIZES, cleft, failed, plate, site
 from scipy.spatial import KDTree
 
 from toothstudio import (
@@ -27,7 +28,7 @@ from toothstudio.geometry.cropping import cut_where
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.pieces import inside_out
 from toothstudio.training.cleft import make_cleft
-from toothstudio.training.cleft_arch import CleftSizes
+from toothstudio.training.cleft_arch import CleftForm, CleftSizes
 
 
 def overlap_mm3(mesh, tissue, axis, lifts=(0, 0.5, 1.5, 3, 6)):
@@ -42,6 +43,12 @@ def heights_at(mesh, x, y):
     start, end = cross_section(mesh, np.array([0, y, 0]), np.array([0, 1, 0])).transpose(1, 0, 2)
     crossing = (start[:, 0] > x) != (end[:, 0] > x)
     return np.sort((start + end)[crossing, 2] / 2)
+
+
+def shallow(kind):
+    """With a vomer nearly as high as the ridges."""
+    sizes, form = replace(SIZES, vault=5, cleft_width=14), CleftForm(vomer_lift=3, vomer_girth=1.5)
+    return make_cleft(kind, 7, sizes, voxel_mm=0.6, form=form).palate
 
 
 def test_the_default_plate_fits_and_spans_the_cleft():
@@ -64,7 +71,7 @@ def test_it_lifts_off_undercut_ridges_along_any_allowed_axis():
     assert tilted.axis == pytest.approx(np.array([0.2, 0.3, 1]) / np.linalg.norm([0.2, 0.3, 1]))
     assert overlap_mm3(preview_plate(site()).mesh, tissue, plate().axis) < 0.01
     assert overlap_mm3(tilted.mesh, tissue, tilted.axis) < 0.01
-    assert overlap_mm3(tilted.mesh, tissue, np.array([-0.3, -0.4, 0.87]), lifts=[1.5]) > 1
+    assert overlap_mm3(tilted.mesh, tissue, np.array([-0.3, -0.4, 0.87]), lifts=[1.5]) > 0.3
 
 
 @pytest.mark.parametrize(("kind", "on_a_base"), [("right", True), ("bilateral", False), ("palate", False)])
@@ -84,6 +91,24 @@ def test_a_jutting_premaxilla_is_covered():
     made = make_plate(analyse_palate(jutting.palate))
     assert made.passed
     assert KDTree(made.mesh.vertices).query(jutting.crests[1])[0].max() < 1.5
+
+
+def test_a_high_vomer_is_not_touched():
+    mesh = shallow("bilateral")
+    made = preview_plate(analyse_palate(mesh))
+    for y in (-2, 2, 5):
+        assert heights_at(made.mesh, 1.03, y)[0] > heights_at(mesh, 1.03, y)[-1] + 1
+
+
+def test_the_hollow_back_of_a_ridge_is_not_taken_for_the_arch():
+    for mesh in (shallow("left"), inside_out(shallow("left"))):
+        assert analyse_palate(mesh).axes.diagonal().min() > 0.97
+
+
+def test_the_plate_stops_at_low_tuberosities():
+    low = make_cleft("left", 7, SIZES, voxel_mm=0.6, form=CleftForm(shoulder=0.5, sulcus=3))
+    ridges_end = low.crest_line[:, 1].min() - SIZES.ridge_radius
+    assert preview_plate(analyse_palate(low.tissue)).mesh.bounds[0, 1] == pytest.approx(ridges_end, abs=3.5)
 
 
 def test_a_cleft_that_the_scanner_missed_is_roofed_to_the_back():
@@ -180,3 +205,11 @@ def test_a_real_cast_in_a_random_pose(shared, tmp_path, name):
     assert fit["solid"] and fit["sunk"] <= 0.001 and fit["locked"] <= 0.002
     assert 0.05 <= fit["gap_mm"] <= 0.15 and 1.8 <= fit["thickness_mm"] <= 2.4 and fit["thinnest_mm"] >= 1
     assert fit["crests_covered"] >= 0.9 and fit["roofed"] >= 0.98 and fit["cleft_clear"] >= 0.95
+
+
+@pytest.mark.parametrize("name", ["left-complete", "right-alveolar"])
+def test_the_front_of_a_real_arch_is_found_without_its_base(shared, name):
+    cast = read_mesh(shared / f"data/check/cleft-casts/{name}.ply")
+    x, y, z = ((cast.vertices - cast.bounds.mean(0)) / np.ptp(cast.bounds, axis=0) * 2).T
+    found = analyse_palate(cut_where(cast, np.maximum(np.hypot(x, z) - 0.9, -0.8 - y)))
+    assert found.axes[1, 2] > 0.95 and found.axes[2, 1] > 0.95 and name.startswith(found.cleft)

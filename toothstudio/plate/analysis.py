@@ -33,7 +33,10 @@ _PALATAL_DEPTH_MM = 1.5
 _SHELVES = (0.11, 0.18)
 """How far below the crests a cleft is spanned, at least and at most, as shares of the arch's width."""
 _LEAST_TAPER, _PLAINLY_BETTER = 0.15, 1.08
+_WHOLE_SHEET = 0.8
+"""An arch on the back of a sheet is believed only if it takes up this much of it."""
 _BASE_WALL_MM = 6.0
+_END_MARGIN_MM = 1.0
 _WIDEST_VOMER = 0.3
 """As a share of the arch's width."""
 _PREMAXILLA_MM = 5.0
@@ -75,11 +78,14 @@ def analyse(mesh: Mesh) -> Analysis:
     frame = _on_the_crests(horseshoe.frame, ridges)
     heights, ground, ridges = _traced(mesh, frame, horseshoe)
     placed = mesh.transformed(frame)
+    facing = facing_the_tongue(placed, heights)
+    if facing is not placed and horseshoe.share < _WHOLE_SHEET:
+        raise InputError(NO_JAW)
     seen = _seen(heights, placed, ridges)
     ridges = _short_of_the_border(ridges, heights, seen)
     cleft = _palatal_cleft(heights, ground, ridges) | _alveolar_clefts(ground, ridges)
     cleft |= _vomer(heights, cleft, ridges)
-    tissue = Surface(_near_side(facing_the_tongue(placed, heights), heights))
+    tissue = Surface(_near_side(facing, heights))
     cloud = KDTree(tissue.sample(round(12 * tissue.area))[0], balanced_tree=False, compact_nodes=False)
     return Analysis(frame, tissue, cloud, heights, ground, seen, cleft, ridges)
 
@@ -152,7 +158,7 @@ def _seen(heights: Heights, mesh: Mesh, ridges: Ridges) -> np.ndarray:
 
 def _short_of_the_border(ridges: Ridges, heights: Heights, seen: np.ndarray) -> Ridges:
     """Without the last few millimetres, where the mesh ends at the tuberosities."""
-    clear = heights.marks(heights.depth_in(seen) > 1.5, ridges.crest)
+    clear = heights.marks(heights.depth_in(seen) > _END_MARGIN_MM, ridges.crest)
     right, left = (min(int(end.argmax()), round(5 / STATION_MM)) for end in (clear, clear[::-1]))
     return ridges.part(slice(right, len(clear) - left))
 

@@ -5,6 +5,7 @@ Nothing here is in millimetres, so a palate of the wrong size is found too, and 
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -29,6 +30,9 @@ _LEAST_LIKENESS = 0.55
 _LEAST_RELIEF = 0.02
 _FAVOUR_LARGE = 0.4
 """Any hollow looks like a small horseshoe, so one that explains more of the mesh counts for more."""
+_FAVOUR_WHOLE = 0.7
+_ON_A_BASE = 0.45
+"""A lower share of the mesh says nothing, since a wide base may be most of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +45,17 @@ class Horseshoe:
     front: float
     likeness: float
     """The correlation of the mesh with the horseshoe."""
+    share: float
+    """Of the mesh, how much lies under the horseshoe."""
 
     @property
     def merit(self) -> float:
         return self.likeness * self.width**_FAVOUR_LARGE
+
+    @property
+    def claim(self) -> float:
+        """Against fits in other places. From behind, one hollow ridge makes a fine horseshoe too."""
+        return self.merit * max(self.share, _ON_A_BASE) ** _FAVOUR_WHOLE
 
 
 def find_horseshoes(points: np.ndarray) -> list[Horseshoe]:
@@ -57,7 +68,7 @@ def find_horseshoes(points: np.ndarray) -> list[Horseshoe]:
     cell, widths = extent / _CELLS_ACROSS, extent * np.geomspace(0.38, 0.82, 6)
     views = [_rigid(turn) @ own for turn in _all_round(48)]
     found = _best_fits(points, views, cell, widths, np.arange(0, 360, 20))
-    best = max((_refined(points, guess) for guess in found[:4]), key=lambda fit: fit.merit)
+    best = max((_refined(points, guess) for guess in found[:4]), key=lambda fit: fit.claim)
     best = _refined(points, best)
     if best.likeness < _LEAST_LIKENESS:
         raise InputError(NO_JAW)
@@ -78,15 +89,20 @@ def facing(axis: np.ndarray) -> np.ndarray:
 
 def _refined(points: np.ndarray, guess: Horseshoe) -> Horseshoe:
     widths = guess.width * np.geomspace(0.86, 1.16, 4)
-    return _best_fits(points, [guess.frame], guess.width / 19, widths, np.arange(-15, 16, 5))[0]
+    return _best_fits(points, [guess.frame], guess.width / 19, widths, np.arange(-15, 16, 5), (0, 0.8))[0]
 
 
 def _best_fits(
-    points: np.ndarray, views: list[np.ndarray], cell: float, widths: np.ndarray, degrees: np.ndarray
+    points: np.ndarray,
+    views: list[np.ndarray],
+    cell: float,
+    widths: np.ndarray,
+    degrees: np.ndarray,
+    vomers: tuple[float, ...] = (0,),
 ) -> list[Horseshoe]:
     """The best horseshoe in each view, levelled; the best of all first."""
-    shapes = [(width, share * width, turn) for width in widths for share in (0.5, 0.7) for turn in degrees]
-    filters = np.stack([_filters(width / cell, front / cell, turn) for width, front, turn in shapes], axis=-1)
+    shapes = list(product(widths, (0.5, 0.7), degrees, vomers))
+    filters = np.stack([_filters(width / cell, *rest) for width, *rest in shapes], axis=-1)
     mask = (filters[0] != 0).astype(np.float32)
     maps = skirted(np.stack([_splatted(transform_points(view, points) / cell) for view in views]), _STEEPEST)
     sizes = np.array(shapes)[:, 0] / cell
@@ -99,21 +115,33 @@ def _best_fits(
         variation = windows**2 @ mask - level**2 - along_x**2 - along_y**2
         likeness = shape / np.sqrt(np.maximum(variation, 0) + least)
         shift, best = np.unravel_index((likeness * sizes**_FAVOUR_LARGE).argmax(), likeness.shape)
-        width, front, turn = shapes[best]
+        width, length, turn, _ = shapes[best]
         centre = cell * (np.array(np.unravel_index(shift, (_SHIFTS, _SHIFTS))) - _SHIFTS // 2)
         height, *slopes = windows[shift] @ filters[4:, :, best].T
         moved = _rigid(_about_z(turn), np.append(centre, cell * (height + z.max()))) @ view
-        fits.append(Horseshoe(levelled(moved, np.array(slopes)), width, front, float(likeness[shift, best])))
-    return sorted(fits, key=lambda fit: -fit.merit)
+        frame = levelled(moved, np.array(slopes))
+        x, y, _ = transform_points(frame, points[::10]).T / width
+        share = np.mean((_outwards(x, y, length) < 1.5) & (y > -0.6))
+        fits.append(Horseshoe(frame, width, length * width, float(likeness[shift, best]), float(share)))
+    return sorted(fits, key=lambda fit: -fit.claim)
 
 
-def _filters(width: float, front: float, degrees: float) -> np.ndarray:
-    """Over a window: an orthonormal plane and horseshoe, then what gives the crests' plane."""
+def _outwards(x: np.ndarray, y: np.ndarray, length: float) -> np.ndarray:
+    """0 in the middle and 1 on the crests of a horseshoe of unit width."""
+    return np.hypot(2 * x, np.maximum(y, 0) / length)
+
+
+def _filters(width: float, length: float, degrees: float, vomer: float) -> np.ndarray:
+    """Over a window: an orthonormal plane and horseshoe, then what gives the crests' plane.
+
+    `vomer` is how much of the vault's depth is filled along the midline.
+    """
     x, y = _about_z(degrees)[:2, :2] @ (np.indices((_WINDOW, _WINDOW)).reshape(2, -1) - _WINDOW // 2)
-    out = np.hypot(2 * x / width, np.maximum(y, 0) / front)
+    out = _outwards(x / width, y / width, length)
     # The vault runs on behind the ridges, which tells the open back from a cleft in the front.
     within = (out < 1.35) & (y > -width * np.where(out < 0.5, 0.6, _STRAIGHT_BACK))
     shape = np.interp(out, [0.25, 0.45, 0.85, 1, 1.1, 1.35], [-1, -0.8, -0.1, 0, -0.05, -0.55])
+    shape *= 1 - vomer * np.exp(-((x / (0.12 * width)) ** 2)) * (out < 1)
     basis, weights = np.linalg.qr(np.c_[np.ones_like(x), x, y, shape][within])
     filters = np.zeros((7, _WINDOW**2), np.float32)
     filters[:4, within] = (basis * np.sign(weights.diagonal())).T

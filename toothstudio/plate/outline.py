@@ -104,7 +104,8 @@ def _back_edge(palate: Analysis, left: np.ndarray, right: np.ndarray) -> np.ndar
     heights = palate.heights
     share = np.linspace(0, 1, round(np.linalg.norm(left - right) / STATION_MM))
     line = left + share[:, None] * (right - left)
-    line[:, 1] += _BACK_BOW_MM * np.sin(np.pi * share) ** 2
+    between_crests = np.interp(line[:, 0], np.sort(palate.ridges.crest[[0, -1], 0]), (0, 1))
+    line[:, 1] += _BACK_BOW_MM * np.sin(np.pi * between_crests) ** 2
     forward = np.arange(-_BORDER_MM, 8, heights.step)
     places = line[:, None, :2] + forward[:, None] * [0, 1]
     seen = heights.marks(palate.seen, places)

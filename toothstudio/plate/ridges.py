@@ -20,10 +20,13 @@ PLAIN_GAP_MM = 3.0
 _ACROSS_MM = 0.25
 _FAINT_GAP_MM = 1.2
 _TUBEROSITY_DROP_MM = 2.0
+_GENTLE = (0.1, 0.45)
+_LONGEST_TAIL = 0.33
 _MOST_SKEW_MM = 3.0
 _INWARD_PULL = 0.2
 _MOST_FLARE = 0.15
 _LOW_MM = 4.0
+_LONGEST_PLATEAU = 0.27
 _SHARPEST_FOLD = 0.3
 """In 1/mm. A cast's edge is sharper than a ridge, and must not count for more."""
 
@@ -91,11 +94,16 @@ def find_ridges(ground: Heights, width: float, front: float) -> Ridges:
     line, outward = _crest_line(smooth, width, front)
     if (premaxilla := _summit_ahead(smooth, line, width)) is not None:
         line, outward = _crest_line(smooth, width, premaxilla[1], premaxilla)
+    if (premaxilla := _end_of_plateau(smooth, line, width)) is not None:
+        line, outward = _crest_line(smooth, width, premaxilla[1], premaxilla)
     crest = np.c_[line, ground.at(line)]
     apex = len(crest) // 2
     right, left = _to_tuberosity(crest[apex::-1], width), _to_tuberosity(crest[apex:], width)
-    shortest = max(right, left) - round(_MOST_SKEW_MM / STATION_MM)
-    kept = slice(apex - max(right, shortest), apex + max(left, shortest))
+    # Where the sides disagree, the shorter weighs more: a plate on the soft palate is the worse fault.
+    skew = round(_MOST_SKEW_MM / STATION_MM)
+    longest = min(max(right, left), min(right, left) + 3 * skew)
+    right, left = np.clip((right, left), min(longest - skew, min(right, left) + skew), longest)
+    kept = slice(apex - right, apex + left)
     return Ridges(crest[kept], outward[kept], *_gaps(ground, crest[kept], outward[kept]))
 
 
@@ -140,6 +148,20 @@ def _summit_ahead(ground: Heights, line: np.ndarray, width: float) -> np.ndarray
     pull, rise = (-0.1, -1.5) if on_vomer else (_INWARD_PULL, 1)
     best = np.unravel_index((np.minimum(z, 1) - 2 * _descent(z) - pull * ahead).argmax(), z.shape)
     return places[best] if z[best] > z[:, 0].max() + rise and ahead[best[1]] > 2 else None
+
+
+def _end_of_plateau(ground: Heights, line: np.ndarray, width: float) -> np.ndarray | None:
+    """A ridge falls away in front. Where the ground stays high, the line took a short cut over the vomer."""
+    ahead = np.arange(0, 0.8 * width, _ACROSS_MM)
+    places = line[np.abs(line[:, 0]) < 0.25 * width, None] + ahead[:, None] * [0, 1]
+    z = ground.at(places)
+    high = np.logical_and.accumulate(z > np.maximum(np.minimum(z[:, :1], 0) - 2, -_LOW_MM - 1), axis=1)
+    row, end = np.unravel_index(np.where(high, places[..., 1], -np.inf).argmax(), z.shape)
+    top = max(end - round(0.12 * width / _ACROSS_MM), 0)
+    far = places[row, end, 1] - line[:, 1].max() > _LONGEST_PLATEAU * width
+    # A shallow sulcus stays high too, but is lower than the gum, or as high to either side.
+    beside = ground.at(places[row, top] + width * np.array([[-0.4, 0], [0.4, 0]])).max()
+    return places[row, top] if far and z[row, top] > max(min(z[row, 0], 0) - 0.5, beside + 1.5) else None
 
 
 def _descent(profiles: np.ndarray) -> np.ndarray:
@@ -240,9 +262,18 @@ def _to_tuberosity(half: np.ndarray, width: float) -> int:
     behind = half[:, 1] < 0.1 * width
     z = half[:, 2]
     level = min(np.median(z[behind & (half[:, 1] > -0.2 * width)]), np.median(z[half[:, 1] > -0.2 * width]))
-    fallen = behind & (z < level - _TUBEROSITY_DROP_MM)
-    # The soft palate hangs down again further back, so 3 mm of low ground is enough.
-    ends = [
-        run.start for run in runs(fallen) if run.stop - run.start > 3 / STATION_MM and half[run.start, 1] < 0
-    ]
-    return ends[0] if ends else int(np.argmax(half[:, 1] < -0.4 * width))
+
+    def fallen_by(drop: float) -> int | None:
+        # The soft palate hangs down again further back, so 3 mm of low ground is enough.
+        low = (run for run in runs(behind & (z < level - drop)) if run.stop - run.start > 3 / STATION_MM)
+        return next((run.start for run in low if half[run.start, 1] < 0), None)
+
+    end, first_sign = fallen_by(_TUBEROSITY_DROP_MM), fallen_by(_TUBEROSITY_DROP_MM / 2)
+    if end is None:
+        return int(np.argmax(half[:, 1] < -0.4 * width))
+    # The notch behind a low tuberosity is shallow, and the next fall is where the soft palate ends.
+    if first_sign and (end - first_sign) * STATION_MM > _LONGEST_TAIL * width:
+        end = first_sign
+    # A gentle slope crosses the level wherever the arch's tilt puts it. It is ridge until it changes.
+    slope = -np.gradient(ndimage.gaussian_filter1d(z, 2), STATION_MM)[end:][: round(3 / STATION_MM)]
+    return end + int(np.logical_and.accumulate((slope > _GENTLE[0]) & (slope < _GENTLE[1])).sum())
