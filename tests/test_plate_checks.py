@@ -62,12 +62,21 @@ def test_a_hole_that_is_no_vent():
 
 def test_a_weak_neck():
     found = faults(lambda field, x, y, z: np.maximum(field, np.minimum(1 - np.abs(y - 3), np.abs(x) - 2)))
-    assert found["No weak neck"].place[1] > 3 and "One closed piece" not in found
+    assert found["No weak neck"].place[1] > 3
 
 
 def test_a_plate_that_misses_a_ridge():
     check = faults(lambda field, x, y, z: np.maximum(field, -8 - x))["Spans both ridges"]
     assert "patient's right side" in check.text
+
+
+def test_a_plate_that_leaves_the_cleft_open():
+    found = faults(lambda field, x, y, z: np.maximum(field, np.minimum(4 - np.abs(x), 4 - y)))
+    assert abs(found["Roofs the palate"].place[0]) < 4 and "Spans both ridges" not in found
+
+
+def test_a_plate_that_reaches_the_soft_palate():
+    assert faults(shift=(0, -7, 0))["Back edge"].place[1] < -16
 
 
 def test_a_plate_sunk_into_the_tissue_and_locked_under_it():

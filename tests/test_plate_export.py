@@ -158,6 +158,13 @@ def test_a_doubtful_scale_blocks_the_plate(folder, size, fault):
     assert fault in found["Scale"].text if fault else not found
 
 
+def test_lengths_that_the_marker_contradicts_block_the_plate(folder):
+    lengths = scale(0.013, Length(*ACROSS, 30), Length(*ALONG, 24))
+    with changing(changed(folder, lengths).folder) as case:
+        case.record.stages["marker"] = StageRecord("", {}, {}, {"mm_per_unit": 1.08, "uncertainty": 0.005})
+    assert "one of them is wrong" in failed(preview_plate(replace(site(), case=case)).checks)["Scale"].text
+
+
 def test_a_doubtful_side_blocks_the_plate(folder):
     case = changed(folder, stated=None)
     assert "--cleft" in gates(case)["Side"].text

@@ -16,6 +16,7 @@ from toothstudio.geometry.mesh import Mesh
 from toothstudio.io.meshes import MESH_FORMATS, Unit, write_mesh
 from toothstudio.jobs.compare import read_measurable
 from toothstudio.jobs.export import write_files
+from toothstudio.jobs.scale import marker_conflict
 from toothstudio.plate.analysis import analyse
 from toothstudio.plate.build import FINE_MM, PREVIEW_MM, build_body
 from toothstudio.plate.checks import Check, check_body, check_palate
@@ -142,7 +143,8 @@ def _case_of(path: Path) -> Case | None:
 def _built(site: PlateSite, design: Design, preview: bool) -> Plate:
     design.validate()
     palate = site.analysis
-    checks = [*check_source(site.case, palate, design), *check_palate(palate)]
+    conflict = marker_conflict(site.case) if site.case else ""
+    checks = [*check_source(site.case, palate, design, conflict), *check_palate(palate)]
     try:
         body = build_body(palate, design, PREVIEW_MM if preview else FINE_MM)
     except InputError as error:

@@ -81,6 +81,13 @@ def describe_size(case: Case) -> str:
     return f"{text} {_comparison(scale, marker)}" if marker else text
 
 
+def marker_conflict(case: Case) -> str:
+    """In words, if the marker contradicts the lengths that set the size. A scan outranks a marker."""
+    scale, marker = case.scale, _marker_scale(case)
+    in_doubt = scale and marker and scale.method == "lengths" and _in_conflict(scale, marker)
+    return describe_size(case) if in_doubt else ""
+
+
 def scale_by_lengths(folder: str | PathLike[str], lengths: Sequence[Length]) -> Case:
     """Set the size from distances measured on the patient, between points of the current mesh."""
     with changing(Path(folder)) as case:

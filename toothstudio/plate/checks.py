@@ -25,6 +25,9 @@ SHARPEST_MM = 0.3
 NARROWEST_NECK_MM = 6.0
 
 _SUNK_MM = 0.02
+_ROOF_MARGIN_MM = 3.0
+_MOST_OVERHANG_MM = 5.0
+"""Behind the tuberosities."""
 _UNSEEN_CREST_MM = 2.5
 _WIDEST_MIDLINE_GAP = 0.3
 _SHORTEST_ARCH = 0.62
@@ -58,6 +61,8 @@ def check_body(palate: Analysis, body: Body, design: Design) -> list[Check]:
         plate.no_weak_neck,
         plate.no_sharp_edge,
         plate.spans_the_ridges,
+        plate.roofs_the_palate,
+        plate.short_of_the_soft_palate,
         plate.outside_the_tissue,
         plate.clear_of_the_cleft,
         plate.removable,
@@ -165,10 +170,14 @@ class _Inspection:
             "No sharp edge", start[sharp], f"Edges are rounded to {SHARPEST_MM:g} mm or more.", bad
         )
 
+    def _must_be_covered(self, places: np.ndarray) -> np.ndarray:
+        """The back third of the arch may be left free."""
+        ridges = self.palate.ridges
+        return places[..., 1] > ridges.crest[[0, -1], 1].max() + ridges.depth / 3
+
     def spans_the_ridges(self) -> Check:
         ridges = self.palate.ridges
-        from_back = ridges.crest[:, 1] - ridges.crest[[0, -1], 1].max()
-        crest = ridges.crest[~ridges.in_gap & (from_back > ridges.depth / 3)]
+        crest = ridges.crest[~ridges.in_gap & self._must_be_covered(ridges.crest)]
         across = f"It is {np.ptp(self.mesh.vertices[:, 0]):.0f} mm wide and covers both ridges."
         bad = (
             "The plate leaves the ridge uncovered {}, so it could slip or be swallowed. Move the outline out."
@@ -176,6 +185,26 @@ class _Inspection:
         return _judged(
             self.palate, "Spans both ridges", crest[~self.plan.marks(self.plan.known, crest)], across, bad
         )
+
+    def roofs_the_palate(self) -> Check:
+        """The rim cuts the corner at a cleft in the ridge, and bows forwards at the back."""
+        heights = self.palate.heights
+        vault = heights.depth_in(heights.inside(self.palate.ridges.crest)) > _ROOF_MARGIN_MM
+        vault &= self._must_be_covered(heights.places - [0, _ROOF_MARGIN_MM])
+        places = np.c_[heights.places[vault], self.palate.ground.z[vault]]
+        bare = ~self.plan.marks(ndimage.binary_fill_holes(self.plan.known), places)
+        bad = (
+            "The plate leaves the palate open {}, so the tongue could reach the cleft. Move the outline out."
+        )
+        return _judged(
+            self.palate, "Roofs the palate", places[bare], "It spans the vault and the cleft.", bad
+        )
+
+    def short_of_the_soft_palate(self) -> Check:
+        behind = self.palate.ridges.crest[[0, -1], 1].min() - self.mesh.vertices[:, 1]
+        bad = "The plate reaches the soft palate {}, and could make the baby gag. Move the outline forwards."
+        good = f"It reaches no further than {max(behind.max(), 0):.1f} mm behind the ridges' ends."
+        return self._at_vertices("Back edge", behind > _MOST_OVERHANG_MM, good, bad)
 
     def outside_the_tissue(self) -> Check:
         vertices = self.body.mesh.vertices

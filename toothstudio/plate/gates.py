@@ -24,7 +24,9 @@ _CLEFTS = {
 }
 
 
-def check_source(case: Case | None, palate: Analysis, design: Design) -> list[Check]:
+def check_source(
+    case: Case | None, palate: Analysis, design: Design, scale_conflict: str = ""
+) -> list[Check]:
     """A scanner neither mirrors nor scales, so a mesh file is held only to a cleft that was stated."""
     if case is None or case.scale is None:
         fault = _contradiction(palate, design.cleft, "unsure")
@@ -33,7 +35,8 @@ def check_source(case: Case | None, palate: Analysis, design: Design) -> list[Ch
         )
     stated = design.cleft or case.record.stages["surface"].settings.get("cleft")
     side = _check_side(palate, stated, case.findings("anatomy").get("side", "unsure"), design.sides_confirmed)
-    return [_check_scale(case.scale), side, _check_seen(case)]
+    scale = Check("Scale", False, scale_conflict) if scale_conflict else _check_scale(case.scale)
+    return [scale, side, _check_seen(case)]
 
 
 def _check_scale(scale: Scale) -> Check:

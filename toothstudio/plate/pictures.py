@@ -54,6 +54,9 @@ def draw_section(axes: Axes, site: PlateSite, plate: Mesh, axis: int) -> None:
         axes.add_collection(LineCollection(list(lines), colors=colour, linewidths=0.6))
     reach, middle = 0.5 * palate.ridges.width + 11, palate.ridges.middle[1 - axis]
     axes.set(xlim=(middle - reach, middle + reach), ylim=(-0.55 * reach, 0.25 * reach), aspect=1)
+    start, height = middle - reach, 0.23 * reach
+    axes.plot([start, start + 5], [height, height], color="black", linewidth=1.5)
+    axes.annotate("5 mm", (start, height - 0.7), va="top", size=7)
     axes.set_axis_off()
 
 
