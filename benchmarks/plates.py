@@ -115,7 +115,7 @@ def along_the_ridges(plate: Mesh, true: toothstudio.Plate, ridge: np.ndarray) ->
         "tongue_side_mm": distances[~fitting],
         "both_mm": distances,
     }
-    return {name: round(float(part.mean()), 3) for name, part in parts.items()}
+    return {name: round(float(part.mean()), 4) for name, part in parts.items()}
 
 
 def speed(shared: Path, scratch: Path) -> Iterator[dict]:
@@ -133,7 +133,7 @@ def main() -> None:
     parser.add_argument("shared", type=Path)
     parser.add_argument("part", choices=("casts", "generated", "videos", "speed"))
     parser.add_argument("--cases", type=Path, help="finished cases, named as the clips are")
-    parser.add_argument("--seed", type=int, default=0, help="of the first generated cleft")
+    parser.add_argument("--seed", type=int, default=1000, help="of the first generated cleft")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         shared, scratch = options.shared, Path(folder)

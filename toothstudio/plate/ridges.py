@@ -157,7 +157,7 @@ def _end_of_plateau(ground: Heights, line: np.ndarray, width: float) -> np.ndarr
     z = ground.at(places)
     high = np.logical_and.accumulate(z > np.maximum(np.minimum(z[:, :1], 0) - 2, -_LOW_MM - 1), axis=1)
     row, end = np.unravel_index(np.where(high, places[..., 1], -np.inf).argmax(), z.shape)
-    top = max(end - round(0.12 * width / _ACROSS_MM), 0)
+    top = max(int(end) - round(0.12 * width / _ACROSS_MM), 0)
     far = places[row, end, 1] - line[:, 1].max() > _LONGEST_PLATEAU * width
     # A shallow sulcus stays high too, but is lower than the gum, or as high to either side.
     beside = ground.at(places[row, top] + width * np.array([[-0.4, 0], [0.4, 0]])).max()
