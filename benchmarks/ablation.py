@@ -8,7 +8,6 @@ variants share one case, so SIFT is given the same keyframes and masks, and a sh
 
 import argparse
 import json
-import os
 import tempfile
 import threading
 import time
@@ -33,31 +32,27 @@ THRESHOLDS = {"SIFT, low threshold": True, "SIFT as it comes": False}
 
 
 class TimedRunner:
-    """Stands in for the job's stage runner. It leaves stages out, and keeps wall and CPU seconds by title."""
+    """Stands in for the job's stage runner. It leaves stages out, and keeps wall seconds by title."""
 
     def __init__(self) -> None:
         self.left_out: set[str] = set()
-        self.by_title: dict[str, np.ndarray] = {}
-        self.total = np.zeros(2)
+        self.by_title: dict[str, float] = {}
+        self.total = 0.0
 
     def __call__(
         self, case: Case, stages: Sequence[Stage], _: OnProgress, cancel: threading.Event | None
     ) -> None:
         stages = [stage for stage in stages if stage.name not in self.left_out]
-        title, start = "", _clocks()
+        title, start = "", time.perf_counter()
 
         def note(progress: Progress) -> None:
             nonlocal title, start
             if progress.step != title:
-                self.by_title[title] = _clocks() - start
-                title, start = progress.step, _clocks()
+                self.by_title[title] = time.perf_counter() - start
+                title, start = progress.step, time.perf_counter()
 
         run_stages(case, stages, note, cancel)
-        self.total = np.sum([self.by_title[stage.title] for stage in stages], axis=0)
-
-
-def _clocks() -> np.ndarray:
-    return np.array([time.perf_counter(), sum(os.times()[:4])])
+        self.total = sum(self.by_title[stage.title] for stage in stages)
 
 
 def our_figures(shared: Path, clip: Path, folder: Path, runner: TimedRunner) -> dict:
@@ -69,8 +64,7 @@ def our_figures(shared: Path, clip: Path, folder: Path, runner: TimedRunner) -> 
     except InputError as error:
         return {"refused": str(error).split(".")[0]}
     return {
-        "seconds": round(runner.total[0], 1),
-        "cpu_seconds": round(runner.total[1], 1),
+        "seconds": round(runner.total, 1),
         **scored(shared, "palate", mesh_path(case, "palate"), clip),
         **sparse_error(pycolmap.Reconstruction(folder / "sparse"), clip),
     }
@@ -82,9 +76,7 @@ def compare(shared: Path, clip: Path, folder: Path, whole_only: bool) -> None:
         runner.left_out = LEFT_OUT[name]
         rows[name] = our_figures(shared, clip, folder, runner)
         if name == "whole":
-            rows[name]["stages"] = {
-                title: round(own[0], 1) for title, own in runner.by_title.items() if title
-            }
+            rows[name]["stages"] = {title: round(own, 1) for title, own in runner.by_title.items() if title}
         print(f"{clip.name}, {name}:", json.dumps(rows[name]), flush=True)
     for name in list(THRESHOLDS)[:count] if folder.exists() else []:
         sift = sift_baseline(folder, clip, THRESHOLDS[name])

@@ -85,7 +85,7 @@ def exposure_of(pictures: Pictures, points: np.ndarray, normals: np.ndarray, spa
 def gather(
     pictures: Pictures, lighting: Lighting, points: np.ndarray, normals: np.ndarray, exposure: Tensor
 ) -> Evidence:
-    first = unit(np.cross(normals, np.float32([0.8, 0.6, 0.01])))
+    first = unit(np.cross(normals, np.array([0.8, 0.6, 0.01], np.float32)))
     tangents = np.array([first, np.cross(normals, first)])
     lamps, per_unit = torches(pictures, lighting.torch_place), pictures.pixels_per_unit
 
@@ -99,7 +99,7 @@ def gather(
         weights *= inlier_weights(centred(colour, shares_of(weights)))
         shares = shares_of(weights)
         near = shares / depth
-        in_space = sum(per_unit[:, axis].T @ (each * near) for axis, each in enumerate(gradient))
+        in_space = per_unit[:, 0].T @ (gradient[0] * near) + per_unit[:, 1].T @ (gradient[1] * near)
         return torch.stack(
             [
                 weights.sum(0),
@@ -114,9 +114,8 @@ def gather(
     arrays = pictures.tensor(points), pictures.tensor(np.array([*tangents, normals])), exposure
     parts = (each.split(_AT_ONCE, axis) for each, axis in zip(arrays, (0, 1, 1), strict=True))
     rows = torch.cat(list(side_by_side(lambda part: sums(*part), zip(*parts, strict=True))), 1).cpu().numpy()
-    return Evidence(
-        tangents, *rows[:2], unit(rows[2:5].T), Regression(*rows[5:12]), rows[12:14], Regression(*rows[14:])
-    )
+    pattern, shading = Regression(*rows[5:12]), Regression(*rows[14:])
+    return Evidence(tangents, rows[0], rows[1], unit(rows[2:5].T), pattern, rows[12:14], shading)
 
 
 def _regression(signal: Tensor, causes: Tensor, weights: Tensor, shares: Tensor) -> list[Tensor]:

@@ -56,7 +56,8 @@ def sharpest_frames(
 
     later = (frame for frame in read_frames(video) if frame.index > first.index)
     for _, frames in groupby(later, moment):
-        mask, best, highest = current_mask(), [], -1.0
+        best: list[Frame] = []
+        mask, highest = current_mask(), -1.0
         for frame in frames:
             if frame.index in wanted:
                 best, highest = [], np.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,8 @@ CELL = 8
 _ACROSS_PIXELS = 288
 """The square root of the palate's area as LoFTR sees it. Finer than in training, for closer matches."""
 
-_SMALL = default_cfg | {
+_PUBLISHED: dict[str, Any] = default_cfg
+_SMALL = _PUBLISHED | {
     "resnetfpn": {"initial_dim": 32, "block_dims": [32, 32, 64]},
     "coarse": {
         "d_model": 64,
@@ -31,7 +33,7 @@ _SMALL = default_cfg | {
         "attention": "linear",
         "temp_bug_fix": True,
     },
-    "match_coarse": default_cfg["match_coarse"] | {"thr": 0.02, "border_rm": 0, "dsmax_temperature": 0.25},
+    "match_coarse": _PUBLISHED["match_coarse"] | {"thr": 0.02, "border_rm": 0, "dsmax_temperature": 0.25},
     # Attention within the fine windows would cost more than the rest of a pair. A wider window pays better.
     "fine": {"d_model": 32, "nhead": 1, "layer_names": [], "attention": "linear"},
     "fine_window_size": 7,
@@ -52,7 +54,7 @@ def load_loftr(weights: Path) -> LoFTR:
             state = torch.load(weights, "cpu", weights_only=True)["state_dict"]
         # The newest published weights differ only in how places are encoded, which the file does not say.
         mended = weights.stem == Path(PUBLISHED["indoor_new"]).stem
-        published = default_cfg | {"coarse": default_cfg["coarse"] | {"temp_bug_fix": mended}}
+        published = _PUBLISHED | {"coarse": _PUBLISHED["coarse"] | {"temp_bug_fix": mended}}
         network = LoFTR(None, published) if any("loftr_fine" in name for name in state) else small_loftr()
         network.load_state_dict(state)
     except Exception as error:  # The two readers fail in many ways on a file of another kind.
@@ -66,10 +68,8 @@ class Matcher:
     """Looks at each keyframe once, and then matches any two of them."""
 
     def __init__(self, weights: Path, keyframes: Sequence[Keyframe], device: torch.device) -> None:
-        self._network, self._device = (
-            load_loftr(weights).to(device, memory_format=torch.channels_last),
-            device,
-        )
+        self._network, self._device = load_loftr(weights), device
+        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._keyframes = keyframes
         self._published = bool(self._network.config["fine"]["layer_names"])
         self._scale = _ACROSS_PIXELS / np.sqrt(np.quantile([each.mask.sum() for each in keyframes], 0.75))

@@ -78,7 +78,7 @@ def _step(sheet: Sheet, evidence: Evidence, soft: np.ndarray, say: float) -> Non
         _shading_term(sheet, evidence, soft, bonds * np.minimum(trust[sheet.starts], trust[sheet.ends])),
         _bending_term(sheet, _STIFFNESS * bonded + _UNSHADED_STIFFNESS * (1 - say)),
     )
-    moves = sheet.solve(sum(term.matrix for term in terms), sum(term.right for term in terms))
+    moves = sheet.solve(sum(term.matrix for term in terms), np.sum([term.right for term in terms], axis=0))
     sheet.place(sheet.points + soft * np.clip(moves, -0.8 * sheet.spacing, 0.8 * sheet.spacing)[:, None])
     # Where the walls of a groove meet, they would pass through each other and swell into a blister.
     folded = (3 * (_FOLD - dot(sheet.normals, soft))).clip(0, 1)

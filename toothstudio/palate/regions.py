@@ -73,7 +73,7 @@ def clicked_part(ask: Ask | None, image: np.ndarray, region: np.ndarray, x: floa
 
 
 def overlap(one: np.ndarray, other: np.ndarray) -> float:
-    return np.count_nonzero(one & other) / max(np.count_nonzero(one | other), 1)
+    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
 
 
 def hull(region: np.ndarray) -> np.ndarray:

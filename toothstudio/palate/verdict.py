@@ -14,6 +14,7 @@ _REACH = 1.0
 """How far from seen surface the expected crest may lie, in the scene's units, which are near millimetres."""
 _MOST_UNSEEN = 0.15
 _WORST_ERROR = 0.2
+"""Expected on the ridges. The limit that it guards is a true mean error of 0.3 mm."""
 _WORST_FLATTENING = 0.08
 
 
@@ -26,7 +27,7 @@ def judge(case: Case, mesh: Mesh, cleft: str | None = None, flattening: float = 
         return {"judged": False, "passed": False, "unseen": [], "cleft": UNSURE, "text": advice.NOT_JUDGED}
     anatomy = read_anatomy(case)
     unseen = _unseen_parts(anatomy, mesh) if anatomy.aligned else []
-    error = _expected_error(case, mesh) if anatomy.aligned else None
+    error = _expected_error(mesh) if anatomy.aligned else None
     faults = {
         advice.RIDGES_NOT_FOUND: not anatomy.aligned,
         advice.wrong_side(anatomy.side, cleft): anatomy.contradicts(cleft),
@@ -45,7 +46,7 @@ def judge(case: Case, mesh: Mesh, cleft: str | None = None, flattening: float = 
     }
 
 
-def _expected_error(case: Case, mesh: Mesh) -> float:
+def _expected_error(mesh: Mesh) -> float:
     errors = mesh.attributes["error"][mesh.attributes["ridge"] > 0]
     return round(float(np.median(errors)), 3)
 

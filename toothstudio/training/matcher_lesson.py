@@ -27,7 +27,7 @@ def train_matcher(views: Path, folder: Path, steps: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     network = small_loftr()
     for layer in network.loftr_coarse.layers:  # Attention starts quiet, so the features learn first.
-        torch.nn.init.constant_(layer.norm2.weight, 0.1)
+        torch.nn.init.constant_(layer.get_parameter("norm2.weight"), 0.1)
     losses = partial(matcher_loss, network, PairMaker(views), wholes_from=round(_WHOLES_FROM * steps))
     train(network, losses, steps, folder / f"{NAME}.safetensors")
 

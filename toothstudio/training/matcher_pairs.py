@@ -49,7 +49,7 @@ class PairMaker:
         """Square pictures, with matches every `stride` pixels. Small ones show a part of the palate."""
         cleft = rng.integers(len(self._depths))
         sights = self._rotations[cleft, :, 2]
-        views = np.argsort(-sights @ rng.choice(sights))[[0, rng.integers(1, len(sights) * 3 // 4)]]
+        views = np.argsort(-sights @ rng.choice(sights)).take([0, int(rng.integers(1, len(sights) * 3 // 4))])
         depths, rotations = self._depths[cleft, views].astype(np.float32), self._rotations[cleft, views]
         reach = max(_PALATE_MM * (0.55 - 0.5 * size / _PALATE_PIXELS), 1) / MAP_MM
         x, y = np.rint(rng.uniform(-reach, reach, 2)).astype(int) + MAP_PIXELS // 2

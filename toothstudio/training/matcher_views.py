@@ -4,14 +4,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import open3d as o3d
 from scipy.spatial.transform import Rotation
 
 from toothstudio.training.cleft import make_cleft
+from toothstudio.training.cleft_arch import CleftKind
 from toothstudio.training.matcher_pairs import MAP_MM, MAP_PIXELS, TEXTURE_MM
+from toothstudio.training.mouth_render import ray_scene, rays_from
 from toothstudio.training.mouth_texture import TEXEL_MM, mucosa_pattern
 
-_KINDS = ("left", "bilateral", "right", "bilateral", "palate")
+_KINDS: tuple[CleftKind, ...] = ("left", "bilateral", "right", "bilateral", "palate")
 _CLEFTS = 30
 _VIEWS_EACH = 14
 _TILT_DEGREES = 27
@@ -28,12 +29,11 @@ def prepare_views(mucosa_folder: Path, destination: Path) -> None:
     starts = np.dstack(np.broadcast_arrays(across, across[:, None], -_FAR))
     for seed in range(_CLEFTS):
         tissue = make_cleft(_KINDS[seed % len(_KINDS)], seed, voxel_mm=0.5).tissue
-        scene = o3d.t.geometry.RaycastingScene()
-        scene.add_triangles(np.float32(tissue.vertices - _MIDDLE), tissue.faces.astype(np.uint32))
+        scene = ray_scene(tissue.vertices - _MIDDLE, tissue.faces)
         for _ in range(_VIEWS_EACH):
             turn, tilt = rng.uniform(0, 360), _TILT_DEGREES * rng.random() ** 0.4
             rotation = Rotation.from_euler("zxz", [turn, 180 + tilt, turn], degrees=True).as_matrix()
-            rays = np.dstack(np.broadcast_arrays(starts @ rotation, rotation[2])).astype(np.float32)
+            rays = rays_from(starts @ rotation, rotation[2])
             depths.append(np.minimum(scene.cast_rays(rays)["t_hit"].numpy() - _FAR, 30))
             rotations.append(rotation)
     factor = TEXEL_MM / TEXTURE_MM

@@ -66,7 +66,7 @@ class Studio:
         self._table = _vertex_table(whole, _openness(mouth.mesh, rng))
         self._faces = whole.faces.astype(np.int32)
         self._fixed_faces = int(np.argmax(mouth.mesh.attributes["mobility"][mouth.mesh.faces].any(1)))
-        self._fixed = _scene(whole.vertices, whole.faces[: self._fixed_faces])
+        self._fixed = ray_scene(whole.vertices, whole.faces[: self._fixed_faces])
 
     def shoot(self, seconds: float, pose: Pose | None = None) -> Shot:
         """From the phone's own path, or from a given pose held still."""
@@ -78,7 +78,7 @@ class Studio:
         starts, directions = self._swept_rays(
             *(pose_at(filming.readout_seconds * end) for end in (-0.5, 0.5))
         )
-        distance, face, surface = self._look(seconds, middle, _rays(starts, directions))
+        distance, face, surface = self._look(seconds, middle, rays_from(starts, directions))
         light, coordinates = self._shade(surface, distance, directions, middle)
         if (spatula := self._mouth.spatula) and (own := face >= len(self._faces) - 12).any():
             share = self._full(own)
@@ -109,7 +109,7 @@ class Studio:
             vertices[lips] = self._mouth.spatula.pressing(vertices[lips], seconds)
         vertices = np.concatenate([vertices, *(prop.placed(seconds, pose) for prop in self._props)])
         fixed = self._fixed.cast_rays(rays)
-        moving = _scene(vertices, self._faces[self._fixed_faces :]).cast_rays(rays)
+        moving = ray_scene(vertices, self._faces[self._fixed_faces :]).cast_rays(rays)
         distances = fixed["t_hit"].numpy(), moving["t_hit"].numpy()
         behind = distances[0] < distances[1]
         face = np.where(
@@ -171,7 +171,7 @@ class Studio:
         )
 
 
-def _scene(vertices: np.ndarray, faces: np.ndarray) -> o3d.t.geometry.RaycastingScene:
+def ray_scene(vertices: np.ndarray, faces: np.ndarray) -> o3d.t.geometry.RaycastingScene:
     scene = o3d.t.geometry.RaycastingScene()
     scene.add_triangles(
         Tensor.from_numpy(vertices.astype(np.float32)), Tensor.from_numpy(faces.astype(np.uint32))
@@ -179,7 +179,7 @@ def _scene(vertices: np.ndarray, faces: np.ndarray) -> o3d.t.geometry.Raycasting
     return scene
 
 
-def _rays(starts: np.ndarray, directions: np.ndarray) -> Tensor:
+def rays_from(starts: np.ndarray, directions: np.ndarray) -> Tensor:
     return Tensor.from_numpy(
         np.concatenate(np.broadcast_arrays(starts, directions), axis=-1, dtype=np.float32)
     )
@@ -192,9 +192,9 @@ def _normals(mesh: Mesh) -> np.ndarray:
 def _openness(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
     """How much of the room each vertex sees."""
     normals = _normals(mesh)
-    scene, starts = _scene(mesh.vertices, mesh.faces), mesh.vertices + 0.3 * normals
+    scene, starts = ray_scene(mesh.vertices, mesh.faces), mesh.vertices + 0.3 * normals
     ways = rng.normal(0, 0.6, (24, 3)) + np.array([0, 0, 0.5])
-    blocked = [scene.test_occlusions(_rays(starts, normals + way)) for way in ways]
+    blocked = [scene.test_occlusions(rays_from(starts, normals + way)) for way in ways]
     openness = 1 - np.mean([hits.numpy() for hits in blocked], axis=0)
     for _ in range(6):
         around = np.repeat(openness[mesh.faces].mean(1), 3)

@@ -30,7 +30,9 @@ class PriorLesson:
     def __init__(self, shapes: Path) -> None:
         with np.load(shapes) as arrays:
             self.seen, self.samples, self.crests = (
-                np.concatenate([arrays[name], arrays[name] * np.float16([-1, 1, 1, 1])]).astype(np.float32)
+                np.concatenate([arrays[name], arrays[name] * np.array([-1, 1, 1, 1], np.float16)]).astype(
+                    np.float32
+                )
                 for name in ("seen", "samples", "crest")
             )
             kinds = arrays["kind"].astype(int)
@@ -66,7 +68,8 @@ class PriorLesson:
             reliefs.append(relief((points - matrix[:3, 3]) @ np.linalg.inv(matrix[:3, :3]).T))
         glance = self.prior.glance(self._tensor(np.array(reliefs)))
         upright = self._tensor(np.arange(len(shapes)) < _UPRIGHT)
-        move, kind, code, shapes = (each[:_UPRIGHT] for each in (*glance[1:], shapes))
+        move, kind, code = (each[:_UPRIGHT] for each in glance[1:])
+        shapes = shapes[:_UPRIGHT]
         slips = (move - self._tensor(moves[:_UPRIGHT])) * self._tensor(np.array([15] * 4 + [1] * 3))
         return {
             "upright": binary_cross_entropy_with_logits(glance.upright, upright),
