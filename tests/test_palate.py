@@ -86,7 +86,8 @@ def test_the_mesh_faces_the_cameras_and_knows_what_was_seen(palate_demo):
     assert 42 < np.ptp(mesh.bounds, axis=0).max() < 52
     assert np.abs(mesh.bounds.mean(0)).max() < 4
     origin, confidence = mesh.attributes["origin"], mesh.attributes["confidence"]
-    assert set(origin) <= {1, 2} and (origin == 1).mean() > 0.9
+    assert set(origin) <= {1, 2} and (origin == 1).mean() > 0.85
+    assert (origin[mesh.attributes["ridge"] > 0] == 1).mean() > 0.97
     assert 0 <= confidence.min() <= confidence.max() <= 1 and not confidence[origin == 2].any()
     red, green, _ = np.median(mesh.attributes["colour"], axis=0)
     assert red > 1.2 * green

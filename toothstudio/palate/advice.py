@@ -9,7 +9,10 @@ HOW_TO_FILM = (
     "picture, and move the phone (or tilt the mirror) slowly round a circle about as wide as your hand."
 )
 TOO_FEW_FRAMES = "Too few frames show the palate sharply, one after the other."
-TOO_LITTLE_PARALLAX = "The palate was seen from almost one direction only, so its depth cannot be measured."
+TOO_LITTLE_PARALLAX = (
+    "The palate was seen from almost one direction only, or shows too little pattern to be followed further, "
+    "so its depth cannot be measured."
+)
 TOO_SMALL = (
     "The palate is too small in the picture to be measured. Check that all of it is marked. If the video "
     "came through a messenger, ask for the original file; otherwise hold the phone closer."
