@@ -44,7 +44,8 @@ def automatic_pose(prior: ShapePrior, cloud: Samples) -> np.ndarray:
         glance = _glance(prior, cloud, poses)
         best = glance.upright.argsort(descending=True)[:kept].numpy()
         poses = np.array([similarity(move) for move in glance.move.numpy()[best]]) @ poses[best]
-    return poses[int(_glance(prior, cloud, poses).upright.argmax())]
+    # At one glance, a cast's hollow base can look more like a palate than its palate does.
+    return max(poses, key=lambda pose: second_look(prior, cloud, pose)[0])
 
 
 def landmark_pose(prior: ShapePrior, cloud: Samples, landmarks: Landmarks) -> np.ndarray:
