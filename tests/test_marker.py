@@ -86,6 +86,12 @@ def test_a_marker_may_be_in_view_for_as_long_on_its_way_as_at_rest(seed):
     assert found["mm_per_unit"] == pytest.approx(MM_PER_UNIT, rel=0.003)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_marker_that_has_just_begun_to_lift_in_its_last_sighting_gives_the_size(seed):
+    found = measured(seed, lambda share: np.array([0.08, 0, 0.3]) * (share == 1))
+    assert found["mm_per_unit"] == pytest.approx(MM_PER_UNIT, rel=0.003)
+
+
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("course", [lambda share: share, lambda share: share > 0.5, lambda share: share**2])
 def test_a_marker_that_slid_is_not_used(seed, course):

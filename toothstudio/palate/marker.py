@@ -78,6 +78,13 @@ class _Views:
         misfits = np.array([self.misfits(self._only(run).fit(drifting=False)) for run in runs])
         return self._only(misfits[(misfits < _WORST_DRIFT_MM).sum(1).argmax()] < _ON_ITS_WAY_MM)
 
+    def without_loose_ends(self) -> "_Views":
+        """The first or last sighting may catch it landing or lifting, which would pass for drift."""
+        misfits = self.misfits(self.fit(drifting=False))
+        settled = misfits < max(_WORST_STEP_MM, 3 * np.median(misfits))
+        settled[1:-1] = True
+        return self._only(settled)
+
     def fit(self, drifting: bool) -> _Fit:
         rows, targets = self._equations(drifting)
         return _Fit(np.linalg.lstsq(rows, targets)[0].reshape(-1, 3))
@@ -125,13 +132,14 @@ def size_from_sightings(scene: Scene, sightings: dict[int, Sighting], times: np.
     fewest = max(_MIN_SIGHTINGS, _MIN_STILL_SHARE * len(views.times))
     # The odd picture is left out, since a jerk blurs and skews it.
     while len(views.times) >= fewest:
-        misfits = views.misfits(drifting := views.fit(drifting=True))
+        misfits = views.misfits(views.fit(drifting=True))
         if misfits.max() <= _WORST_STEP_MM:
             break
         views = views.without(int(misfits.argmax()))
     else:
         return found | {"reason": MOVED}
-    still, error = views.fit(drifting=False), views.error(drifting=True)
+    views = views.without_loose_ends()
+    still, drifting, error = views.fit(drifting=False), views.fit(drifting=True), views.error(drifting=True)
     drift = float(np.linalg.norm(drifting.terms[3])) * still.mm_per_unit
     disagreement = abs(drifting.mm_per_unit / still.mm_per_unit - 1)
     gap = np.linalg.norm(scene.points - still.terms[0], axis=1).min() * still.mm_per_unit
