@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +40,16 @@ from toothstudio.training.dentition import Placement
 from toothstudio.training.scan_simulator import FormMaker, simulate_scan
 from toothstudio.training.tooth_forms import Form, ToothFields, random_form
 from toothstudio.training.tooth_library import Library, load_library
+from toothstudio.training.tooth_shapes import CONTACT_GAP_MM
 
 CPU = torch.device("cpu")
 FIRST_SEED = 9000
 VOXEL_MM = 0.4
+CONTACT_MM = 0.1
+"""Nearer to a neighbour than this, no scan shows where one tooth ends."""
 DEFECTS = ("worn by 1.5 mm", "1 mm chip", "resorbed root")
+
+Gap = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -69,23 +75,23 @@ class Segmented:
         return tooth.sampled(tooth.grid(0.1))
 
 
-def scanned(make_form: FormMaker, seed: int) -> Iterator[tuple[Segmented, Outline, Placement, Callable]]:
-    """Each tooth of a simulated patient, with a test for points that no neighbour is within 0.1 mm of."""
-    forms: list[tuple[Placement, Form]] = []
+def scanned(make_form: FormMaker, seed: int) -> Iterator[tuple[Segmented, Outline, Placement, Gap]]:
+    """Each tooth of a simulated patient, with the distance from any points to its nearest neighbour."""
+    placements: list[Placement] = []
 
     def recording(rng: np.random.Generator, placement: Placement) -> Form:
-        forms.append((placement, make_form(rng, placement)))
-        return forms[-1][1]
+        placements.append(placement)
+        return make_form(rng, placement)
 
     simulated = simulate_scan(recording, seed, VOXEL_MM, healthy=True)
     segmented = Segmented.of(simulated.scan)
-    for (placement, _), truth in zip(forms, simulated.teeth, strict=True):
+    for placement, truth in zip(placements, simulated.teeth, strict=True):
         others = [tooth.distance for tooth in simulated.teeth if tooth is not truth]
+        yield segmented, segmented.nearest(truth.centre), placement, partial(gap_to, others)
 
-        def is_free(points: np.ndarray, others: list[Volume] = others) -> np.ndarray:
-            return np.min([values_at(other, points) for other in others], axis=0) > 0.1
 
-        yield segmented, segmented.nearest(truth.centre), placement, is_free
+def gap_to(others: list[Volume], points: np.ndarray) -> np.ndarray:
+    return np.min([values_at(other, points) for other in others], axis=0)
 
 
 def smoothed(mesh: Mesh) -> Mesh:
@@ -98,20 +104,28 @@ def pose_of(placement: Placement) -> np.ndarray:
     return np.r_[np.c_[placement.frame, placement.tip], [[0, 0, 0, 1]]]
 
 
-def crown_scores(mesh: Mesh, crown: Crown, placement: Placement, is_free: Callable) -> list[float]:
-    """OccAcc, IoU, Chamfer-L2 in mm² and normal consistency, over the scanned part of the crown."""
+def crown_scores(mesh: Mesh, crown: Crown, placement: Placement, gap: Gap) -> list[float]:
+    """OccAcc, IoU, Chamfer-L2 in mm² and normal consistency, over the scanned part of the crown.
+
+    Where two crowns would overlap, the simulator cuts each back. The truth is what it then scanned.
+    """
     pose, rng = pose_of(placement), np.random.default_rng(0)
     ours = Surface(mesh.transformed(np.linalg.inv(pose)))
 
     def counted(points: np.ndarray) -> np.ndarray:
-        return (crown.below_neck(points) < -0.3) & is_free(transform_points(pose, points))
+        return (crown.below_neck(points) < -0.3) & (gap(transform_points(pose, points)) > CONTACT_MM)
+
+    def to_truth(points: np.ndarray) -> np.ndarray:
+        return np.maximum(
+            crown.surface.closest(points).signed, CONTACT_GAP_MM - gap(transform_points(pose, points))
+        )
 
     squares, normals = [], []
     for one, other in ((ours, crown.surface), (crown.surface, ours)):
         points, own_normals = one.sample(3000)
         keep = counted(points)
         closest = other.closest(points[keep])
-        squares.append(np.mean(closest.signed**2))
+        squares.append(np.mean((to_truth(points[keep]) if one is ours else closest.signed) ** 2))
         normals.append(np.abs(dot(own_normals[keep], closest.normals)).mean())
     near = crown.surface.sample(2000)[0] + rng.normal(0, 1, (2000, 3)) * np.repeat([[0.12], [0.5]], 1000, 0)
     box = rng.uniform(*crown.surface.mesh.bounds + np.array([[-0.5], [0.5]]), (3000, 3))
@@ -132,7 +146,7 @@ def paper_table(shared: Path, library: Library, ablated: Delineator | None) -> N
             crowns[id(placement)] = Crown.load(folder, placement)
             return crowns[id(placement)].on_root(random_form(library, rng, placement))
 
-        for segmented, own, placement, is_free in scanned(make_form, seed):
+        for segmented, own, placement, gap in scanned(make_form, seed):
             depth = segmented.depth(own)
             _, grid = segmented.examiner.scan.grid.part_covering(own.points, margin=5)
             labels = (resample(depth, grid, -1, average=False) > 0).float().numpy()
@@ -148,9 +162,7 @@ def paper_table(shared: Path, library: Library, ablated: Delineator | None) -> N
                 "implicit, as shipped": tooth_mesh(depth),
             }
             for name, mesh in meshes.items():
-                rows[name].append(
-                    crown_scores(largest_piece(mesh), crowns[id(placement)], placement, is_free)
-                )
+                rows[name].append(crown_scores(largest_piece(mesh), crowns[id(placement)], placement, gap))
     print(f"{'':32}  OccAcc     IoU  Chamfer-L2 mm²  Normals   ({len(rows[name])} crowns)")
     for name, scores in rows.items():
         print(f"{name:32}" + "{:8.4f}{:8.4f}{:16.5f}{:9.4f}".format(*np.mean(scores, axis=0)), flush=True)
@@ -186,11 +198,11 @@ def defects(library: Library) -> None:
         return form
 
     errors = defaultdict(list)
-    for index, (segmented, own, placement, is_free) in enumerate(scanned(make_form, FIRST_SEED + 10)):
+    for index, (segmented, own, placement, gap) in enumerate(scanned(make_form, FIRST_SEED + 10)):
         face = transform_points(pose_of(placement), faces[id(placement)])
-        if is_free(face).any():
+        if (free := gap(face) > CONTACT_MM).any():
             ours = Surface(tooth_mesh(segmented.depth(own)))
-            errors[DEFECTS[index % 3]].append(np.abs(ours.closest(face[is_free(face)][:2000]).signed).mean())
+            errors[DEFECTS[index % 3]].append(np.abs(ours.closest(face[free][:2000]).signed).mean())
     for kind, values in errors.items():
         print(f"{kind}: mean {np.mean(values):.3f} mm, worst {max(values):.3f} mm ({len(values)} teeth)")
 

@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.volume import Grid
 from toothstudio.resources import model_path
 from toothstudio.teeth.anatomy import PRIMARY
@@ -121,9 +122,9 @@ class Detector(nn.Module):
 
 
 class Delineator(nn.Module):
-    """Takes a batch of `close_up` greys, and a rough label of the tooth at their centre or else zeros.
+    """Takes a batch of greys, in a `close_up` with a label of zeros or `snug` round a rough label.
 
-    Gives the logit that each voxel is in that tooth, and the features that `surface` decodes.
+    Gives the logit that each voxel is in the tooth at the centre, and the features that `surface` decodes.
     """
 
     NAME = "tooth-delineator"
@@ -132,6 +133,9 @@ class Delineator(nn.Module):
     MM_PER_LOGIT = 0.15
     """Near the surface, the logit is trained to be the depth in these units."""
     _WIDTHS = (32, 64, 112)
+    _SIZE_STEP = 8
+    _SMALLEST_SIDE = 24  # Below this, oneDNN gives wrong bfloat16 gradients at the deepest level.
+    _SNUG_MARGIN_VOXELS = 3
     _ROOTWARD_MM = 2.5  # A tooth's centre of mass lies nearer its crown's tip than its apex.
 
     def __init__(self) -> None:
@@ -145,7 +149,11 @@ class Delineator(nn.Module):
 
     def forward(self, image: Tensor, label: Tensor) -> tuple[Tensor, list[Tensor]]:
         image = _compressed(image)
-        place = self.place.expand(len(image), -1, -1, -1, -1)
+        middle = (
+            slice((full - size) // 2, (full + size) // 2)
+            for full, size in zip(self.SHAPE, image.shape[1:], strict=True)
+        )
+        place = self.place[:, :, *middle].expand(len(image), -1, -1, -1, -1)
         scales = self.body(torch.cat([image[:, None], place, label[:, None]], 1))
         with torch.autocast(image.device.type, enabled=False):  # bfloat16 would terrace the surface.
             cells = 3 * self.head(scales[0].movedim(1, -1).float()).unflatten(-1, (2, 2, 2)) - 3
@@ -161,6 +169,16 @@ class Delineator(nn.Module):
         x = np.cos(turn) * x + np.sin(turn) * np.cross(z, x)
         steps = np.stack([x, np.cross(z, x), z], 1) * cls.VOXEL_MM
         return Grid.around(centre - cls._ROOTWARD_MM * z, cls.SHAPE, steps)
+
+    @classmethod
+    def snug(cls, close_up: Grid, points: np.ndarray) -> Grid:
+        """With a close-up's axes, but only as large as a tooth's points need: about a third of the work."""
+        indices = close_up.indices_of(points)
+        low, high = indices.min(0), indices.max(0)
+        blocks = np.ceil((high - low + 1 + 2 * cls._SNUG_MARGIN_VOXELS) / cls._SIZE_STEP).astype(int)
+        shape = tuple(np.clip(blocks * cls._SIZE_STEP, cls._SMALLEST_SIDE, cls.SHAPE).tolist())
+        middle = transform_points(close_up.affine, (low + high)[None] / 2)[0]
+        return Grid.around(middle, shape, close_up.affine[:3, :3])
 
 
 Network = TypeVar("Network", Detector, Delineator)

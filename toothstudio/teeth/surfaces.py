@@ -35,7 +35,7 @@ class ImplicitTooth:
         grid = outline.depth.grid
         middle, steps = grid.bounds.mean(0), grid.affine[:3, :3]
         turned = [
-            Grid.around(middle + steps.sum(1) * n / _VIEWS, grid.shape, steps @ _turn(n))
+            Delineator.snug(Grid.around(middle, grid.shape, steps @ _turn(n)), outline.points)
             for n in range(_VIEWS)
         ]
         looks = [examiner.look(view, outline.depth) for view in turned]
@@ -44,7 +44,7 @@ class ImplicitTooth:
         room = np.where(
             rival > FAR_OUTSIDE_MM, (outline.depth.voxels - rival) / 2 - _CLEARANCE_MM, -FAR_OUTSIDE_MM
         )
-        room[np.isnan(looks[0].image)] = FAR_OUTSIDE_MM
+        room[examiner.image(grid).isnan().numpy()] = FAR_OUTSIDE_MM
         return cls(looks, Volume(room, grid.affine), grid.part_covering(outline.points, _MARGIN_VOXELS)[1])
 
     def grid(self, resolution_mm: float, points_a_side: int | None = None) -> Grid:

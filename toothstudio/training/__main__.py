@@ -27,6 +27,7 @@ def main() -> None:
         "--model", dest="name", choices=["tooth-detector", "tooth-delineator"], required=True
     )
     training.add_argument("--steps", type=int, required=True)
+    training.add_argument("--start", type=Path, metavar="WEIGHTS", help="fine-tune these")
     training.add_argument("--no-curvature", dest="curvature", action="store_false", help="for the ablation")
     command("matcher-views", "matcher_views:prepare_views", "draw clefts", "mucosa_folder", "destination")
     matcher = command("train-matcher", "matcher_lesson:train_matcher", "train LoFTR", "views", "folder")

@@ -53,7 +53,7 @@ def regreyed(
 
 def rough_label(rng: np.random.Generator, distance: Tensor, voxel_mm: float) -> Tensor:
     """A label as another segmenter might draw it, so that the surface must follow the image instead."""
-    error = log_uniform(rng, 0.08, 0.5)
+    error = log_uniform(rng, 0.15, 0.6)
     rough = blurred(distance, (rng.uniform(0.3, 0.8) / voxel_mm,) * 3) + rng.normal(-0.05, error / 2)
     rough += error * smooth_noise(distance.shape, rng.uniform(1.5, 6) / voxel_mm)
     return (rough < 0).float()

@@ -14,13 +14,13 @@ from toothstudio.training.augment import field_of_view, regreyed, rough_label, s
 from toothstudio.training.marking import overlap_loss, stacked
 from toothstudio.training.scan_store import ScanStore, StoredScan
 from toothstudio.training.tooth_shapes import REACH_MM
-from toothstudio.training.tooth_truth import CURVATURE_POINTS, QUERY_POINTS, TrueTooth
+from toothstudio.training.tooth_truth import TrueTooth
 
-_CLOSE_UPS = 4
-_DECOY_SHARE = 0.1
-_LABELLED_SHARE = 0.5
-_FAR_QUERIES = 2000
+_SURFACES = 3
+_DECOY_SHARE = 0.15
+_NEAR_QUERIES, _FAR_QUERIES, _APEX_QUERIES = 3500, 700, 500
 _FAR_SPREAD_MM = 1.5
+_APEX_MM = 2.0
 _NEIGHBOURS = 5
 _SHARPNESS = 3.0
 _BAND_LOGITS = 4
@@ -29,32 +29,61 @@ _BAND_LOGITS = 4
 def delineator_loss(
     network: Delineator, store: ScanStore, rng: np.random.Generator, step: int, curvature_from: int = 0
 ) -> dict[str, Tensor]:
-    examples = [_close_up(rng, store.draw(rng, step)) for _ in range(_CLOSE_UPS)]
-    image, label, distance, seen, queries, vertices = stacked(examples, network)
+    """One tooth to find in a whole close-up, and some whose rough label is to become a surface."""
+    surfaces = [
+        _surface_losses(network, rng, *_with_tooth(rng, store, step), step >= curvature_from)
+        for _ in range(_SURFACES)
+    ]
+    means = {name: torch.stack([losses[name] for losses in surfaces]).mean() for name in surfaces[0]}
+    return _outline_losses(network, rng, store.draw(rng, step)) | means
+
+
+def _outline_losses(network: Delineator, rng: np.random.Generator, stored: StoredScan) -> dict[str, Tensor]:
+    teeth = stored.simulated.teeth
+    tooth = teeth[rng.integers(len(teeth))] if teeth and rng.random() > _DECOY_SHARE else None
+    grid = _misplaced(rng, *((tooth.centre, tooth.crownward) if tooth else _false_find(rng, stored)))
+    distance = resample(tooth.distance, grid, REACH_MM) if tooth else torch.full(grid.shape, REACH_MM)
+    apex = _apex_voxels(tooth, grid) if tooth else torch.zeros(grid.shape, dtype=torch.bool)
+    image, seen, distance, apex = stacked([(*_shown(rng, stored, grid), distance, apex)], network)
+    with fast_precision(image.device):
+        logits, _ = network(image, torch.zeros_like(image))
+    depth = -distance / Delineator.MM_PER_LOGIT
+    return {
+        "tooth": 0.5 * overlap_loss(logits.masked_fill(~seen, -20), depth.sigmoid() * seen),
+        "depth": 0.08 * _depth_error(logits, depth, seen),
+        "apex": 0.015 * _depth_error(logits, depth, seen & apex),
+    }
+
+
+def _surface_losses(
+    network: Delineator, rng: np.random.Generator, stored: StoredScan, tooth: TrueTooth, curvature: bool
+) -> dict[str, Tensor]:
+    grid = Delineator.snug(_misplaced(rng, tooth.centre, tooth.crownward), tooth.inside)
+    image, seen = _shown(rng, stored, grid)
+    distance = resample(tooth.distance, grid, REACH_MM)
+    label = rough_label(rng, distance, Delineator.VOXEL_MM) * seen
+    points = (_on_grid(rows, grid, seen) for rows in (_queries(rng, tooth), tooth.curvatures))
+    image, seen, distance, label, queries, vertices = stacked(
+        [(image, seen, distance, label, *points)], network
+    )
     with fast_precision(image.device):
         logits, grids = network(image, label)
-    depth = -distance / Delineator.MM_PER_LOGIT
     features = network.surface.point_features(grids, queries[..., :3])
-    occupancy, true_occupancy = (
-        network.surface.occupancy(features),
-        -queries[..., 3] / Delineator.MM_PER_LOGIT,
-    )
-    counts = queries[..., 4] > 0
+    occupancy, truth = network.surface.occupancy(features), -queries[..., 3] / Delineator.MM_PER_LOGIT
     crossing = functional.binary_cross_entropy_with_logits(
-        _SHARPNESS * occupancy, (_SHARPNESS * true_occupancy).sigmoid(), reduction="none"
+        _SHARPNESS * occupancy, (_SHARPNESS * truth).sigmoid(), reduction="none"
     )
+    counts, depth = queries[..., 4] > 0, -distance / Delineator.MM_PER_LOGIT
     losses = {
-        "tooth": overlap_loss(logits.masked_fill(~seen, -20), depth.sigmoid() * seen),
-        "depth": 0.15 * _depth_error(logits, depth, seen),
-        "occupancy": 0.1 * _mean(crossing, counts) + 0.2 * _depth_error(occupancy, true_occupancy, counts),
+        "labelled": 0.3 * overlap_loss(logits.masked_fill(~seen, -20), depth.sigmoid() * seen)
+        + 0.1 * _depth_error(logits, depth, seen),
+        "occupancy": 0.4 * _mean(crossing, counts) + 0.2 * _depth_error(occupancy, truth, counts),
     }
-    if step >= curvature_from:
-        distances, nearest = _nearest_queries(queries[..., :3], vertices[..., :3])
-        curvature = network.surface.curvature(
-            features[torch.arange(_CLOSE_UPS)[:, None, None], nearest], distances
-        )
-        errors = functional.smooth_l1_loss(curvature, vertices[..., 3], reduction="none", beta=0.3)
-        losses["curvature"] = 0.3 * _mean(errors, vertices[..., 4] > 0)
+    if curvature:
+        distances, nearest = KDTree(queries[0, :, :3].cpu()).query(vertices[0, :, :3].cpu(), _NEIGHBOURS)
+        guess = network.surface.curvature(features[0, nearest], torch.tensor(distances).to(features))
+        errors = functional.smooth_l1_loss(guess, vertices[0, :, 3], reduction="none", beta=0.3)
+        losses["curvature"] = 0.3 * _mean(errors, vertices[0, :, 4] > 0)
     return losses
 
 
@@ -69,59 +98,49 @@ def _depth_error(logits: Tensor, truth: Tensor, counts: Tensor) -> Tensor:
     return functional.smooth_l1_loss(logits[band], truth[band], reduction="sum", beta=0.15) / (band.sum() + 1)
 
 
-def _nearest_queries(queries: Tensor, vertices: Tensor) -> tuple[Tensor, Tensor]:
-    pairs = zip(queries.cpu().numpy(), vertices.cpu().numpy(), strict=True)
-    distances, nearest = zip(
-        *(KDTree(among).query(points, _NEIGHBOURS) for among, points in pairs), strict=True
-    )
-    return torch.tensor(np.array(distances)).to(queries), torch.tensor(
-        np.array(nearest), device=queries.device
-    )
+def _with_tooth(rng: np.random.Generator, store: ScanStore, step: int) -> tuple[StoredScan, TrueTooth]:
+    while not (teeth := (stored := store.draw(rng, step)).simulated.teeth):
+        pass
+    return stored, teeth[rng.integers(len(teeth))]
 
 
-def _close_up(rng: np.random.Generator, stored: StoredScan) -> tuple[Tensor, ...]:
-    """A tooth as the detector might have placed it, or a false find, with the truth about it."""
-    simulated = stored.simulated
-    tooth = None
-    if simulated.teeth and rng.random() > _DECOY_SHARE:
-        tooth = simulated.teeth[rng.integers(len(simulated.teeth))]
-        centre, crownward = tooth.centre, tooth.crownward
-    else:
-        centre, crownward = _false_find(rng, stored)
+def _misplaced(rng: np.random.Generator, centre: np.ndarray, crownward: np.ndarray) -> Grid:
+    """A close-up as the detector might have placed it, of a patient a little unlike the stored one."""
     error = rng.choice([0.6, 1.0, 1.7], p=[0.45, 0.45, 0.1])
     centre = centre + error * (rng.normal(0, 0.45, 3) + crownward * rng.normal(0, 1.1))
     view = Delineator.close_up(centre, crownward + error * rng.normal(0, 0.1, 3), rng.uniform(0, 2 * np.pi))
-    grid = stretched(rng, view, 0.06, bool(rng.random() < 0.5))
-    values = resample(simulated.scan, grid, np.nan)
+    return stretched(rng, view, 0.06, bool(rng.random() < 0.5))
+
+
+def _shown(rng: np.random.Generator, stored: StoredScan, grid: Grid) -> tuple[Tensor, Tensor]:
+    """The greys, and which of them lie in the field of view."""
+    values = resample(stored.simulated.scan, grid, np.nan)
     seen = ~values.isnan()
     if rng.random() < 0.08:
         seen &= field_of_view(rng, grid, int(rng.integers(1, 4)), 10)
-    image = regreyed(rng, values.nan_to_num(stored.greys.air), stored.greys, Delineator.VOXEL_MM, seen)
-    no_label = torch.zeros(grid.shape)
-    if tooth is None:
-        nothing = (
-            torch.rand(count, 5) * torch.tensor([1, 1, 1, 0, 0])
-            for count in (QUERY_POINTS + _FAR_QUERIES, CURVATURE_POINTS)
-        )
-        return image, no_label, torch.full(grid.shape, REACH_MM), seen, *nothing
-    distance = resample(tooth.distance, grid, REACH_MM)
-    label = (
-        rough_label(rng, distance, Delineator.VOXEL_MM) * seen if rng.random() < _LABELLED_SHARE else no_label
-    )
-    return (
-        image,
-        label,
-        distance,
-        seen,
-        _on_grid(np.concatenate([tooth.queries, _far_queries(rng, tooth)]), grid, seen),
-        _on_grid(tooth.curvatures, grid, seen),
-    )
+    return regreyed(rng, values.nan_to_num(stored.greys.air), stored.greys, Delineator.VOXEL_MM, seen), seen
 
 
-def _far_queries(rng: np.random.Generator, tooth: TrueTooth) -> np.ndarray:
-    """Without these, the decoder would learn that every point it is asked about lies near a surface."""
-    points = rng.choice(tooth.queries[:, :3], _FAR_QUERIES) + rng.normal(0, _FAR_SPREAD_MM, (_FAR_QUERIES, 3))
-    return np.c_[points, values_at(tooth.distance, points)]
+def _apex_points(tooth: TrueTooth) -> np.ndarray:
+    points = tooth.inside
+    height = points @ tooth.crownward
+    return points[height < height.min() + _APEX_MM]
+
+
+def _apex_voxels(tooth: TrueTooth, grid: Grid) -> Tensor:
+    """The root's end is a small share of the surface and the hardest to see, so it is marked apart."""
+    apex = torch.zeros(grid.shape, dtype=torch.bool)
+    apex[grid.part_covering(_apex_points(tooth), margin=4)[0]] = True
+    return apex
+
+
+def _queries(rng: np.random.Generator, tooth: TrueTooth) -> np.ndarray:
+    """Without the far ones, the decoder would learn that every point it is asked about lies near a surface."""
+    far = rng.choice(tooth.queries[:, :3], _FAR_QUERIES) + rng.normal(0, _FAR_SPREAD_MM, (_FAR_QUERIES, 3))
+    apex = rng.choice(_apex_points(tooth), _APEX_QUERIES) + rng.normal(0, 0.5, (_APEX_QUERIES, 3))
+    extra = np.concatenate([far, apex])
+    near = rng.choice(tooth.queries, _NEAR_QUERIES, replace=False)
+    return np.concatenate([near, np.c_[extra, values_at(tooth.distance, extra)]])
 
 
 def _on_grid(rows: np.ndarray, grid: Grid, seen: Tensor) -> Tensor:

@@ -16,23 +16,24 @@ from toothstudio.devices import best_device
 Losses = Callable[[np.random.Generator, int], dict[str, Tensor]]
 """Draws a step's batch and marks the network's answers to it."""
 
-_LEARNING_RATE = 5e-3
+LEARNING_RATE = 5e-3
 _WARM_UP_STEPS = 60
-COOLING_SHARE = 0.4
+_COOLING_SHARE = 0.4
 _CHECKPOINT_STEPS = 100
 _SETTLING_STEPS = 120
 _NARROWEST_FOR_MUON = 24
 
 
 def train(
-    network: nn.Module, losses: Losses, steps: int, weights: Path, learning_rate: float = _LEARNING_RATE
+    network: nn.Module, losses: Losses, steps: int, weights: Path, learning_rate: float = LEARNING_RATE
 ) -> None:
     """Writes `weights` in half precision as it goes, and a checkpoint beside them.
 
     The learning rate is level until the last part of the run, so `steps` can be raised on resuming.
+    A network in evaluation mode keeps its batch statistics, which suits fine-tuning on small batches.
     """
     device = best_device()
-    network.to(device).train()
+    network.to(device)
     # Muon learns in far fewer steps than Adam, but takes only matrices: give it flat views of the kernels.
     kernels = [layer.weight for layer in network.modules() if _suits_muon(layer)]
     for kernel in kernels:
@@ -52,7 +53,7 @@ def train(
 
     history = defaultdict(list)
     for step in range(first, steps):
-        rate = learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (COOLING_SHARE * steps))
+        rate = learning_rate * min((step + 1) / _WARM_UP_STEPS, 1, (steps - step) / (_COOLING_SHARE * steps))
         torch.manual_seed(step)
         terms = losses(np.random.default_rng(step), step)
         network.zero_grad()
@@ -73,8 +74,9 @@ def train(
             with replacing(checkpoint) as draft:
                 torch.save([step + 1, [part.state_dict() for part in parts]], draft)
             _save(network, weights)
-    _settle_batch_norm(network, losses, steps)
-    _save(network, weights)
+    if network.training:
+        _settle_batch_norm(network, losses, steps)
+        _save(network, weights)
 
 
 @torch.no_grad()

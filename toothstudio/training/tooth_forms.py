@@ -14,6 +14,7 @@ from toothstudio.training.fields import smooth_overlap
 from toothstudio.training.tooth_library import LOWER_CORNER, UPPER_CORNER, Library, SourceTooth
 
 _KINDRED = {1: (1, 2), 2: (1, 2, 3), 3: (2, 3), 4: (4, 5), 5: (4, 5), 6: (6, 7), 7: (6, 7, 8), 8: (6, 7, 8)}
+_RESORBED_SHARE = 0.25
 
 
 class ToothFields(NamedTuple):
@@ -87,6 +88,10 @@ def _damaged(rng: np.random.Generator, distance: Tensor, local: Tensor, placemen
         along = offset @ way
         aside = (offset - along[:, None] * way).norm(dim=1) / rng.uniform(0.7, 2.2)
         distance = distance + (1 - aside**2).clamp(min=0) * along.clamp(0, 1) * rng.uniform(0.4, 1.3)
+    if placement.formed == 1 and rng.random() < _RESORBED_SHARE:  # Blunt and ragged, with a narrow canal.
+        end = placement.length - rng.uniform(1.5, 6.5) + rng.normal(0, 0.2) * x + rng.normal(0, 0.2) * y
+        ragged = _waves(rng, local, 0.9) * rng.uniform(0, 0.3)
+        distance = smooth_overlap(distance, z - end + ragged, rng.uniform(0.05, 0.8))
     return distance
 
 

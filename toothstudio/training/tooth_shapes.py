@@ -14,6 +14,7 @@ from toothstudio.training.tooth_forms import Form
 
 REACH_MM = 2.4
 """How far outside a tooth its distance is known."""
+CONTACT_GAP_MM = 0.06
 
 
 @dataclass
@@ -44,7 +45,7 @@ def shape_teeth(forms: list[tuple[Placement, Form]], grid: Grid) -> list[ToothSh
     for tooth in teeth:
         best = nearest[tooth.voxels]
         rival = torch.where(tooth.distance == best, second[tooth.voxels], best)
-        tooth.trespass = (tooth.distance - rival) / 2 + 0.03
+        tooth.trespass = (tooth.distance - rival) / 2 + CONTACT_GAP_MM / 2
         tooth.distance = tooth.distance.maximum(tooth.trespass)
     return teeth
 

@@ -13,10 +13,9 @@ from toothstudio.training.tooth_forms import Form
 from toothstudio.training.tooth_shapes import REACH_MM, ToothShape
 
 _SURFACE_POINTS = 3000
-CURVATURE_POINTS = 400
+_CURVATURE_POINTS = 400
 _QUERY_SPREADS_MM = (0.12, 0.5)
 _CURVATURE_STEP_MM = 0.3
-QUERY_POINTS = _SURFACE_POINTS * len(_QUERY_SPREADS_MM)
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,11 @@ class TrueTooth:
     """Rows of x, y, z and the exact distance, scattered about the surface by two Gaussians."""
     curvatures: np.ndarray
     """Rows of x, y, z on the surface and its mean curvature there."""
+
+    @property
+    def inside(self) -> np.ndarray:
+        """The centres of its voxels."""
+        return transform_points(self.distance.affine, np.argwhere(self.distance.voxels < 0))
 
 
 def tooth_truth(rng: np.random.Generator, tooth: ToothShape, grid: Grid) -> TrueTooth:
@@ -55,7 +59,7 @@ def tooth_truth(rng: np.random.Generator, tooth: ToothShape, grid: Grid) -> True
     )
     distances = np.maximum(tooth.form(queries).distance.numpy(), trespass)
     # At a contact the neighbour shapes the surface, so the form's curvature is not the true one.
-    free = surface[np.resize(np.argsort(trespass[: len(surface)] > -0.2, kind="stable"), CURVATURE_POINTS)]
+    free = surface[np.resize(np.argsort(trespass[: len(surface)] > -0.2, kind="stable"), _CURVATURE_POINTS)]
     return TrueTooth(
         placement.jaw == "upper",
         bool(placement.left),
