@@ -18,7 +18,7 @@ from toothstudio.training.tooth_library import load_library
 from toothstudio.training.tooth_truth import TrueTooth
 
 _FIRST_SCANS = 16
-_STEPS_PER_NEW_SCAN = 11
+_STEPS_PER_NEW_SCAN = 22
 
 
 @dataclass(frozen=True)
