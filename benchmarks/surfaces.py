@@ -47,6 +47,8 @@ FIRST_SEED = 9000
 VOXEL_MM = 0.4
 CONTACT_MM = 0.1
 """Nearer to a neighbour than this, no scan shows where one tooth ends."""
+BITE_MM = 0.3
+"""The phantom's true teeth overlap by this much where they bite. Ours may not, so they are dented there."""
 DEFECTS = ("worn by 1.5 mm", "1 mm chip", "resorbed root")
 
 Gap = Callable[[np.ndarray], np.ndarray]
@@ -209,21 +211,28 @@ def defects(library: Library) -> None:
 
 def invented_grooves(phantom: Path, segmented: Segmented) -> None:
     """A groove is a place on the biting surface that is sunk deeper than the 1 mm round it is."""
-    deepest = {}
-    for path in sorted((phantom / "teeth").glob("?[4-8].ply")):
-        truth = Surface(read_mesh(path))
-        points, normals = truth.sample(20000)
+    truths = {path.stem: Surface(read_mesh(path)) for path in sorted((phantom / "teeth").glob("*.ply"))}
+    deepest: dict[str, dict[str, float]] = defaultdict(dict)
+    for name in (name for name in truths if name[1] >= "4"):
+        points, normals = truths[name].sample(20000)
         own = segmented.nearest(points.mean(0))
         height = points @ own.detection.crownward
         points = points[(height > height.max() - 3.5) & (normals @ own.detection.crownward > 0.5)]
         sunk = Surface(tooth_mesh(segmented.depth(own))).closest(points).signed
         around = [np.median(sunk[near]) for near in KDTree(points).query_ball_point(points, 1.0)]
-        deepest[path.stem] = round(float(np.max(np.minimum(sunk - around, sunk))), 3)
-    print(
-        f"deepest groove in each smooth crown: median {np.median(list(deepest.values())):.3f} mm",
-        deepest,
-        flush=True,
-    )
+        grooves = np.minimum(sunk - around, sunk)
+        near = (
+            s
+            for n, s in truths.items()
+            if n != name and np.linalg.norm(s.mesh.bounds.mean(0) - points[0]) < 22
+        )
+        free = np.min([other.closest(points).signed for other in near], axis=0) > BITE_MM
+        deepest["anywhere"][name] = round(float(grooves.max()), 3)
+        deepest["clear of the bite"][name] = round(float(grooves[free].max()), 3)
+    for where, depths in deepest.items():
+        print(
+            f"deepest groove, {where}: median {np.median(list(depths.values())):.3f} mm", depths, flush=True
+        )
 
 
 def narrow_band(segmented: Segmented) -> None:

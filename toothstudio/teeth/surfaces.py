@@ -16,7 +16,7 @@ from toothstudio.teeth.outlines import Outline, deepest_of
 from toothstudio.teeth.resample import resample, values_at
 from toothstudio.teeth.solids import FAR_OUTSIDE_MM
 
-_VIEWS = 2
+_VIEWS = 4
 _MARGIN_VOXELS = 3
 _CLEARANCE_MM = 0.02
 
