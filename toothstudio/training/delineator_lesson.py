@@ -135,7 +135,7 @@ def _apex_voxels(tooth: TrueTooth, grid: Grid) -> Tensor:
 
 
 def _queries(rng: np.random.Generator, tooth: TrueTooth) -> np.ndarray:
-    """Without the far ones, the decoder would learn that every point it is asked about lies near a surface."""
+    """Without the far ones, the decoder would learn that every point lies near a surface."""
     far = rng.choice(tooth.queries[:, :3], _FAR_QUERIES) + rng.normal(0, _FAR_SPREAD_MM, (_FAR_QUERIES, 3))
     apex = rng.choice(_apex_points(tooth), _APEX_QUERIES) + rng.normal(0, 0.5, (_APEX_QUERIES, 3))
     extra = np.concatenate([far, apex])
