@@ -1,6 +1,6 @@
 """Kills real jobs, or their workers, at random moments, and checks that nothing finished is lost.
 
-python benchmarks/kills.py [--teeth 85] [--palate 15]
+python benchmarks/kills.py [--teeth 88] [--palate 12]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,7 +36,9 @@ def work(kind: str, folder: Path) -> None:
     if kind == "palate":
         case = ts.run_demo(kind, folder, on_progress=announce)
     else:
-        case = ts.segment_teeth(folder.parent / "scan.nii.gz", folder, on_progress=announce)
+        case = ts.segment_teeth(
+            folder.parent / "scan.nii.gz", folder, resolution_mm=0.3, on_progress=announce
+        )
     for edit in range(len(case.record.edits), _EDITS):
         if kind == "teeth" and edit % 2:
             ts.renumber_tooth(folder, next(iter(ts.current_teeth(read_case(folder)))), 31 + edit // 2)
@@ -49,30 +52,36 @@ def start(kind: str, folder: Path) -> psutil.Popen:
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
 
 
+def announced(lines: Iterable[str]) -> Iterator[tuple[int, ...]]:
+    return (tuple(map(int, line.split())) for line in lines)
+
+
 def result(folder: Path) -> str:
     paths = sorted([*folder.glob("teeth/*"), *folder.glob("*.ply"), *folder.glob("*.nii.gz")])
     return hashlib.sha256(b"".join(path.name.encode() + path.read_bytes() for path in paths)).hexdigest()
 
 
 def kill_often(kind: str, kills: int, scratch: Path) -> None:
-    began = time.perf_counter()
     assert not start(kind, scratch / f"{kind}-undisturbed").wait()
-    seconds, wanted = time.perf_counter() - began, result(scratch / f"{kind}-undisturbed")
+    wanted = result(scratch / f"{kind}-undisturbed")
     chance, killed, lingered, cases = random.Random(0), Counter(), 0.0, 0
     while killed.total() < kills:
         folder, reached = scratch / f"{kind}-{cases}", (0, 0)
         while True:
             app = start(kind, folder)
+            # Steps last from milliseconds to a minute, so a few go by first, and the delay has any size.
+            for _ in range(chance.randrange(3)):
+                reached = next((now for now in announced(app.stdout) if now > reached), reached)
             with suppress(psutil.TimeoutExpired):
-                app.wait(chance.uniform(0, 0.6 * seconds) if killed.total() < kills else None)
+                app.wait(10 ** chance.uniform(-2.5, 0.5) if killed.total() < kills else None)
                 break
             workers = app.children()
             with suppress(psutil.NoSuchProcess):
                 (workers[0] if workers and chance.random() < 0.3 else app).kill()
-            said, died = app.communicate()[0], time.perf_counter()
+            reached, died = max([reached, *announced(app.stdout)]), time.perf_counter()
+            app.wait()
             assert not psutil.wait_procs(workers, 30)[1], "a worker outlived the app"
             lingered = max(lingered, time.perf_counter() - died)
-            reached = max([reached, *(tuple(map(int, line.split())) for line in said.splitlines())])
             case = ts.open_case(folder) if is_case(folder) else None
             held = (len(case.record.stages), len(case.record.edits)) if case else (0, 0)
             assert held >= reached, "finished work was lost"
@@ -88,8 +97,8 @@ def kill_often(kind: str, kills: int, scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--teeth", type=int, default=85)
-    parser.add_argument("--palate", type=int, default=15)
+    parser.add_argument("--teeth", type=int, default=88)
+    parser.add_argument("--palate", type=int, default=12)
     parser.add_argument("--work", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.work:
