@@ -15,15 +15,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from clip_truth import true_cameras
 from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkIOPLY import vtkPLYReader
 
 from toothstudio.case.folder import read_case
-from toothstudio.palate.keyframes import Film, Keyframe, read_keyframes
+from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.matcher_network import Matcher
 from toothstudio.palate.matcher_weights import find_weights
-from toothstudio.palate.scene import Scene, View, unit, views_of
+from toothstudio.palate.scene import View, unit, views_of
 from toothstudio.palate.texture import matt_pixels, resized
 
 CORRECT_PIXELS = 3
@@ -59,14 +60,6 @@ def sift_matches(first: tuple, second: tuple) -> tuple[np.ndarray, np.ndarray]:
     mutual = best[:, 0] == likeness.amax(0).numpy()[nearest[:, 0]]
     ratios = np.sqrt((1 - best[:, 0]) / (1 - best[:, 1]))
     return np.stack([first[0], second[0][nearest[:, 0]]], 1)[mutual], ratios[mutual]
-
-
-def true_cameras(clip: Path, film: Film) -> Scene:
-    truth, frames = np.load(clip / "truth.npz"), [int(Path(crop.name).stem) for crop in film.crops]
-    focal, (width, height) = truth["focal"] * film.size[0] / film.full_size[0], film.size
-    lens = np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
-    turns = truth["R"][frames].transpose(0, 2, 1)
-    return Scene(lens, np.dstack([turns, -turns @ truth["C"][frames, :, None]]), truth["ridge"], np.empty(0))
 
 
 def correct(surface: vtkStaticCellLocator, first: View, second: View, pixels: np.ndarray) -> np.ndarray:

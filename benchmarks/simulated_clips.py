@@ -12,13 +12,16 @@ import os
 from pathlib import Path
 
 import numpy as np
+from clip_truth import true_cameras
 from measuring import scored
 
 from toothstudio import Case, InputError, JobError, current_meshes, read_mesh, reconstruct_palate
-from toothstudio.case.meshes import mesh_path
+from toothstudio.case.meshes import mesh_path, mm_per_unit
 from toothstudio.geometry.alignment import Aligner, rms_radius, scale_of
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.surface import Surface
+from toothstudio.palate.keyframes import read_film
+from toothstudio.palate.scene import final_scene
 from toothstudio.training.mouth_trials import FACTS_FILE, write_trial
 
 COUNT = 20
@@ -26,7 +29,14 @@ GOOD_MM, WRONG_MM = 0.2, 0.3
 
 
 def size_errors(case: Case, clip: Path) -> dict[str, float]:
-    """The error of the size, by the best similarity, and of the ridges after rigid alignment alone."""
+    """The error of the size, two ways, and of the ridges after rigid alignment alone.
+
+    One lays the ridges on the truth with their size free. The other compares the spread of the tracked points
+    with what the true cameras make of the same tracks, so the dense surface has no part in it.
+    """
+    scene = final_scene(case)
+    true_points = true_cameras(clip, read_film(case)).triangulated(scene.tracks).points
+    spread = mm_per_unit(case) * rms_radius(scene.points) / rms_radius(true_points)
     truth, ours = Surface(read_mesh(clip / "truth.ply")), Surface(current_meshes(case)["palate"])
     ridge = np.random.default_rng(0).permutation(np.load(clip / "truth.npz")["ridge"].astype(float))
     normals = truth.closest(ridge).normals
@@ -34,6 +44,7 @@ def size_errors(case: Case, clip: Path) -> dict[str, float]:
     rigid, similar = (aligner.fit(ridge, normals, scales).transform for scales in ([], [1]))
     return {
         "size_percent": round(100 * (float(scale_of(similar)) - 1), 2),
+        "points_size_percent": round(100 * (spread - 1), 2),
         "rigid_mm": round(float(np.abs(ours.closest(transform_points(rigid, ridge)).signed).mean()), 3),
     }
 
