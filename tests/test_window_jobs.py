@@ -8,6 +8,7 @@ import pytest
 import trimesh
 from clinic_files import SMALL, leaks, troubled_clip
 
+from toothstudio.geometry.surface import Surface
 from toothstudio.jobs.compare import compare_meshes
 from toothstudio.jobs.demo import demo_input
 from toothstudio.resources import asset_path
@@ -80,5 +81,6 @@ def test_from_a_troubled_video_to_an_exported_palate(user, tmp_path):
     error = compare_meshes(tmp_path / "Case 1-palate.stl", demo_cleft().palate)
     assert error.mean_mm < 0.35
     assert error.overlap > 0.9
-    assert error.reverse.overlap > 0.6, "the true shape also has undercuts that no camera sees"
+    ridges = Surface(error.mesh.transformed(error.transform)).closest(demo_cleft().ridge)
+    assert (np.abs(ridges.signed) < 0.5).mean() > 0.9, "the cleft's depths, too dark to measure, are left out"
     assert not leaks(user.home, tmp_path / "Case 1-palate.stl")
