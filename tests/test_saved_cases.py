@@ -1,4 +1,4 @@
-"""Cases that released versions saved, from the demo data. They are never made again: later code must open them."""
+"""Cases as released versions saved them, from the demo data. They are never made again."""
 
 import shutil
 from pathlib import Path

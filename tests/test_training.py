@@ -53,13 +53,13 @@ def test_each_lesson_reaches_every_weight(store, kind, loss):
 def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
     def run(name, interrupt_at=None):
         torch.manual_seed(0)
-        network, errors = nn.Conv3d(2, 2, 3, padding=1), []
+        network, errors = nn.Sequential(nn.Conv3d(2, 24, 3, padding=1), nn.Conv3d(24, 2, 1)), []
 
         def losses(rng, step):
             if step == interrupt_at:
                 raise KeyboardInterrupt
             image = torch.tensor(
-                rng.normal(size=(2, 2, 4, 4, 4)), dtype=torch.float32, device=network.weight.device
+                rng.normal(size=(2, 2, 4, 4, 4)), dtype=torch.float32, device=network[0].weight.device
             )
             errors.append((network(image) - 0.2 * image).square().mean())
             return {"error": errors[-1]}
@@ -73,7 +73,7 @@ def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
         run("broken.safetensors", interrupt_at=130)
     resumed, errors = run("broken.safetensors")
     assert len(errors) == 100
-    assert torch.equal(resumed["weight"], whole["weight"])
+    assert torch.equal(resumed["0.weight"], whole["0.weight"])
 
 
 def test_a_close_up_alone_gives_what_it_gives_in_a_batch():

@@ -5,4 +5,4 @@ import socket
 
 def forestall_probes() -> None:
     """pydicom and PyVista import urllib3, which binds a socket on import to test for IPv6 unless told."""
-    socket.has_ipv6 = False  # type: ignore[misc]
+    socket.has_ipv6 = False

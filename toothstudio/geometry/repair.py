@@ -72,7 +72,7 @@ def _facing_out(mesh: Mesh) -> Mesh:
 
     vectors = area_vectors(mesh) * sign[:, None]
     areas = np.sqrt(np.vecdot(vectors, vectors))
-    centres = sum(mesh.vertices.take(corner, 0) for corner in mesh.faces.T) / 3
+    centres = mesh.vertices.take(mesh.faces.T, 0).mean(0)
     area = np.bincount(piece, areas) + 1e-30
     middle = np.stack([np.bincount(piece, areas * column) for column in centres.T], axis=1) / area[:, None]
     volume = np.bincount(piece, np.einsum("ij,ij->i", vectors, centres - middle[piece]))

@@ -47,7 +47,9 @@ def _vertex_normals(faces: np.ndarray, corners: np.ndarray, normals: np.ndarray,
     sides = corners[[1, 2, 0]] - corners
     sides /= np.sqrt(_squares(sides))[:, None] + 1e-30
     angles = np.arccos(np.clip(-np.einsum("kij,kij->kj", sides, sides[[2, 0, 1]]), -1, 1))
-    sums = np.float32([np.bincount(faces.ravel(), (angles * axis).ravel(), count) for axis in normals])
+    sums = np.array(
+        [np.bincount(faces.ravel(), (angles * axis).ravel(), count) for axis in normals], np.float32
+    )
     return sums / (np.sqrt(_squares(sums)) + 1e-30)
 
 

@@ -40,10 +40,11 @@ def train(
         kernel.data = kernel.data.movedim(1, -1).contiguous().movedim(-1, 1)
     matrices = [_flat(kernel.detach()) for kernel in kernels]
     others = [p for p in network.parameters() if not any(p is kernel for kernel in kernels)]
-    optimisers = [
-        torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, weight_decay=0),
-    ]
+    optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, weight_decay=0)]
+    if matrices:
+        optimisers.insert(
+            0, torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+        )
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     checkpoint, first = weights.with_suffix(".checkpoint"), 0
     if checkpoint.exists():
