@@ -55,6 +55,12 @@ def test_only_a_changed_stage_and_those_after_it_run_again(folder):
     assert toothstudio.open_case(folder).findings("two") == {"length": 6}
 
 
+def test_a_stage_sees_only_those_before_it(folder):
+    run(folder, writing(folder, "one"), writing(folder, "two"), writing(folder, "three"))
+    case = run(folder, writing(folder, "one"), Stage("three", "Three", "toy_stages:look_back", 1))
+    assert case.findings("three") == {"sees": ["one"]}
+
+
 def test_progress_rises_to_one_and_names_each_step(folder):
     seen = []
     run(folder, writing(folder, "one"), writing(folder, "two"), on_progress=seen.append)

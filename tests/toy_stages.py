@@ -13,6 +13,10 @@ def write(context, text, runs):
     return {"length": len(text)}
 
 
+def look_back(context):
+    return {"sees": list(context.case.record.stages)}
+
+
 def linger(context, pid_file):
     (context.output / "half.txt").write_text("half")
     pid_file.write_text(str(os.getpid()))

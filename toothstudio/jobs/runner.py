@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from toothstudio.case.atomic import move_into_place, remove
 from toothstudio.case.folder import STAGES_FOLDER, Case
 from toothstudio.case.record import StageRecord, digest
@@ -112,7 +114,9 @@ def _run(
     remove(draft)
     try:
         (draft / own_folder).mkdir(parents=True)
-        arguments: dict[str, Any] = {"case": case, "stage": stage, "draft": draft}
+        # What is about to be replaced must not pass for this stage's input.
+        standing = replace(case.record, stages={name: case.record.stages[name] for name in earlier})
+        arguments: dict[str, Any] = {"case": Case(case.folder, standing), "stage": stage, "draft": draft}
         findings = worker.call(stage.title, f"{__name__}:_enter", arguments, report, cancel)
         # Forget this and later stages first, so that a crash below leaves them to be run again.
         for name in set(case.record.stages) - set(earlier):
