@@ -80,5 +80,5 @@ def test_a_close_up_alone_gives_what_it_gives_in_a_batch():
     torch.manual_seed(0)
     network, images = Delineator().eval(), torch.randn(2, *Delineator.SHAPE)
     with torch.inference_mode():
-        alone, together = (network(some, 0 * some)[0][0] for some in (images[:1], images))
+        alone, together = (network(some)[0][0] for some in (images[:1], images))
     torch.testing.assert_close(alone, together, atol=1e-4, rtol=1e-4)

@@ -48,14 +48,12 @@ class Examiner:
 
     @torch.inference_mode()
     def look(self, grid: Grid, rough_depth: Volume | None = None) -> CloseUp:
-        """`grid` comes from `Delineator.close_up`. `rough_depth` says about where the tooth is, if known."""
+        """`rough_depth` says about where the tooth is. Without it, there is no implicit surface."""
         image = self.image(grid)
-        label = resample(rough_depth, grid, FAR_OUTSIDE_MM) > 0 if rough_depth else torch.zeros(grid.shape)
         device = next(self.delineator.parameters()).device
+        label = rough_depth and (resample(rough_depth, grid, FAR_OUTSIDE_MM) > 0).float()[None].to(device)
         with fast_precision(device):
-            logits, features = self.delineator(
-                image.nan_to_num(AIR)[None].to(device), label.float()[None].to(device)
-            )
+            logits, features = self.delineator(image.nan_to_num(AIR)[None].to(device), label)
         return CloseUp(image.numpy(), Volume(_depth(logits[0]), grid.affine), self.delineator, features)
 
 

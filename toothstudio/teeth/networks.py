@@ -122,9 +122,10 @@ class Detector(nn.Module):
 
 
 class Delineator(nn.Module):
-    """Takes a batch of greys, in a `close_up` with a label of zeros or `snug` round a rough label.
+    """Takes a batch of greys, in a `close_up` with no label or `snug` round a rough one.
 
-    Gives the logit that each voxel is in the tooth at the centre, and the features that `surface` decodes.
+    Gives the logit that each voxel is in the tooth at the centre and, with a label, the features
+    that `surface` decodes.
     """
 
     NAME = "tooth-delineator"
@@ -147,18 +148,19 @@ class Delineator(nn.Module):
         self.place: Tensor
         self.register_buffer("place", torch.stack([1 - 1.5 * torch.hypot(x, y), z])[None], persistent=False)
 
-    def forward(self, image: Tensor, label: Tensor) -> tuple[Tensor, list[Tensor]]:
+    def forward(self, image: Tensor, label: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
         image = _compressed(image)
         middle = (
             slice((full - size) // 2, (full + size) // 2)
             for full, size in zip(self.SHAPE, image.shape[1:], strict=True)
         )
         place = self.place[:, :, *middle].expand(len(image), -1, -1, -1, -1)
-        scales = self.body(torch.cat([image[:, None], place, label[:, None]], 1))
+        hint = torch.zeros_like(image) if label is None else label
+        scales = self.body(torch.cat([image[:, None], place, hint[:, None]], 1))
         with torch.autocast(image.device.type, enabled=False):  # bfloat16 would terrace the surface.
             cells = 3 * self.head(scales[0].movedim(1, -1).float()).unflatten(-1, (2, 2, 2)) - 3
         logits = cells.permute(0, 1, 4, 2, 5, 3, 6).reshape(image.shape)
-        return logits, self.surface.grids(image, label, logits, scales)
+        return logits, [] if label is None else self.surface.grids(image, label, logits, scales)
 
     @classmethod
     def close_up(cls, centre: np.ndarray, crownward: np.ndarray, turn: float = 0.0) -> Grid:

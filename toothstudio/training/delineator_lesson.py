@@ -46,7 +46,7 @@ def _outline_losses(network: Delineator, rng: np.random.Generator, stored: Store
     apex = _apex_voxels(tooth, grid) if tooth else torch.zeros(grid.shape, dtype=torch.bool)
     image, seen, distance, apex = stacked([(*_shown(rng, stored, grid), distance, apex)], network)
     with fast_precision(image.device):
-        logits, _ = network(image, torch.zeros_like(image))
+        logits, _ = network(image)
     depth = -distance / Delineator.MM_PER_LOGIT
     return {
         "tooth": 0.5 * overlap_loss(logits.masked_fill(~seen, -20), depth.sigmoid() * seen),
