@@ -5,7 +5,6 @@ python benchmarks/plates.py SHARED casts | generated | videos [--cases FOLDER] |
 
 import argparse
 import json
-import os
 import runpy
 import tempfile
 import time
@@ -120,9 +119,7 @@ def along_the_ridges(plate: Mesh, true: toothstudio.Plate, ridge: np.ndarray) ->
 
 def speed(shared: Path, scratch: Path) -> Iterator[dict]:
     for path in sorted((shared / "data/check/cleft-casts").glob("*.ply")):
-        before = sum(os.times()[2:4])
         command = timed("plate", path, "-o", scratch / f"{path.stem}.stl")
-        command["cpu_seconds"] = round(sum(os.times()[2:4]) - before, 1)
         site, start = analyse_palate(path), time.process_time()
         toothstudio.preview_plate(site)
         yield {"cast": path.stem, "preview_cpu_seconds": round(time.process_time() - start, 2)} | command
