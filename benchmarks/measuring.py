@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def timed(*arguments: object) -> dict[str, float]:
-    """Wall and CPU seconds of one `toothstudio` command, and the peak memory of its largest process (Linux)."""
+    """Wall and CPU seconds of one command, and the peak memory of its largest process (Linux)."""
     start = time.perf_counter()
     command = [sys.executable, "-m", "toothstudio", *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)

@@ -57,6 +57,11 @@ def test_the_chart_hides_isolates_and_speaks_each_notation(balls):
         assert f"{name}, upper left first molar" in user.text
 
 
+def test_the_window_fits_a_full_hd_screen_at_200_percent(balls):
+    least = balls.window.minimumSizeHint()
+    assert least.width() <= 960 and least.height() <= 500
+
+
 def test_the_panorama_and_the_voxels_show_the_same_teeth(balls):
     user, model = balls, balls.workspace.model
     user.press(model.beside.buttons["panorama"])

@@ -16,7 +16,7 @@ from .tasks import Tasks
 from .theme import colour, tooth_colour
 from .tools import draw_path
 from .viewport import Viewport
-from .widgets import STRETCH, Dropdown, column, draw_dot, draw_sides, draw_tag, field, frame, row
+from .widgets import Dropdown, column, draw_dot, draw_sides, draw_tag, field, frame
 
 _FIELDS: dict[SliceField, str] = {
     "axis": "Tooth's axis",
@@ -162,13 +162,10 @@ class SliceViews(QWidget):
             slider.setRange(1, _SLIDER_STEPS)
             slider.valueChanged.connect(self._set_window)
         self.zoom = Dropdown(_FIELDS)
-        self.zoom.setFixedWidth(116)
         self.zoom.setToolTip("How much the slices show")
         self.zoom.activated.connect(lambda: state.slice_field.set(self.zoom.chosen))
-        sliders = frame(column(field("Level", self.level), field("Window", self.window_width), spacing=2))
-        sliders.setMaximumWidth(300)
-        controls = row(sliders, STRETCH, self.zoom, margin=(10, 6))
-        controls.setStretch(0, 20)
+        sliders = column(field("Level", self.level), field("Window", self.window_width), spacing=0)
+        controls = column(sliders, self.zoom, spacing=2, margin=(10, 4))
         self._grid = QGridLayout()
         self._grid.setSpacing(2)
         self.setLayout(column(self._grid, frame(controls, "panel"), spacing=0))
