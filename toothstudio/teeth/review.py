@@ -30,7 +30,7 @@ def describe_tooth(examiner: Examiner, outline: Outline, mesh: Mesh, label: int,
         round(float(found.position @ CROWN_HEIGHT_MM["upper" if found.upper > 0.5 else "lower"]), 1),
         round(mesh_volume(mesh), 1),
         round(number.confidence, 3),
-        tuple(_flags(examiner, outline, number)),
+        tuple(review_flags(examiner, outline, number)),
     )
 
 
@@ -41,7 +41,7 @@ def _long_axis(points: np.ndarray, crownward: np.ndarray) -> np.ndarray:
     return axis / np.linalg.norm(axis) if np.linalg.norm(axis) > _LEAST_AXIS_MM else crownward
 
 
-def _flags(examiner: Examiner, outline: Outline, number: Number) -> list[str]:
+def review_flags(examiner: Examiner, outline: Outline, number: Number) -> list[str]:
     inside = outline.depth.voxels > 0
     image = examiner.image(outline.depth.grid).numpy()
     rim = ndimage.binary_dilation(inside) & ~inside
