@@ -10,10 +10,10 @@ from scipy.spatial import KDTree
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors, directed_edges
 from toothstudio.geometry.surface import dot, unit_vectors
+from toothstudio.palate.prior_planes import NEIGHBOURS, local_planes
 
 EDGE = 0.7
 """The spacing of the surface's vertices."""
-_NEIGHBOURS = 14
 _SCHEDULE = ((30, 4), (10, 3), (4, 2), (2, 1.5), (1, 1.2), (0.5, 1), (0.3, 0.8), (0.2, 0.6), (0.1, 0.5))
 """Stiffness, and the distance at which a point's pull fades. Stiff first, so that a clump cannot win."""
 
@@ -32,13 +32,11 @@ class Patches:
 
     @classmethod
     def of(cls, points: np.ndarray) -> "Patches":
-        reach, nearest = KDTree(points).query(points, _NEIGHBOURS)
-        spokes = points[nearest] - points[nearest].mean(1, keepdims=True)
-        spreads, axes = np.linalg.eigh(spokes.mT @ spokes)
-        density = _NEIGHBOURS / (np.pi * reach[:, -1] ** 2 + 1e-9)
+        _, reach, _, normals, spreads = local_planes(points)
+        density = NEIGHBOURS / (np.pi * reach**2 + 1e-9)
         usual, thickness = float(np.median(density)), spreads[:, 0] / (spreads.sum(1) + 1e-12) + 0.01
         flatness = 1 / (1 + (thickness / (3 * np.median(thickness))) ** 4)
-        return cls(points, axes[..., 0], flatness * np.minimum(density / usual, usual / density), usual)
+        return cls(points, normals, flatness * np.minimum(density / usual, usual / density), usual)
 
 
 def bent(surface: Mesh, patches: Patches) -> Mesh:

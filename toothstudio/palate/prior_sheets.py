@@ -5,8 +5,8 @@ from scipy.spatial import KDTree
 
 from toothstudio.geometry.pieces import linked_groups
 from toothstudio.geometry.surface import dot
+from toothstudio.palate.prior_planes import NEIGHBOURS, local_planes
 
-_NEIGHBOURS = 14
 _WIDEST, _THICKEST = 1.5, 1.6
 """Of a patch that belongs to a sheet, over the median patch's."""
 _STEP = 3.0
@@ -23,22 +23,19 @@ def on_sheets(points: np.ndarray, on_prior: np.ndarray) -> np.ndarray:
 
     A clump that the prior has bent onto is a small sheet of its own, and is left out.
     """
-    reach, near = KDTree(points).query(points, _NEIGHBOURS)
-    centres = points[near].mean(1)
-    spokes = points[near] - centres[:, None]
-    spreads, axes = np.linalg.eigh(spokes.mT @ spokes / _NEIGHBOURS)
-    normals, thickness = axes[..., 0], np.sqrt(np.abs(spreads[:, 0]))
-    width, noise = np.median(reach[:, -1]), max(np.median(thickness), 0.03)
-    flat = (reach[:, -1] < _WIDEST * width) & (thickness < _THICKEST * noise)
+    near, reach, centres, normals, spreads = local_planes(points)
+    thickness = np.sqrt(np.abs(spreads[:, 0]) / NEIGHBOURS)
+    width, noise = np.median(reach), max(np.median(thickness), 0.03)
+    flat = (reach < _WIDEST * width) & (thickness < _THICKEST * noise)
 
     def heights(own: np.ndarray, patch: np.ndarray) -> np.ndarray:
         return np.abs(dot(points[own] - centres[patch], normals[patch]))
 
-    one, other = np.arange(len(points)).repeat(_NEIGHBOURS), near.ravel()
+    one, other = np.arange(len(points)).repeat(NEIGHBOURS), near.ravel()
     joined = flat[one] & flat[other] & (np.maximum(heights(one, other), heights(other, one)) < _STEP * noise)
     sheets = linked_groups(len(points), np.c_[one, other][joined])
     carried = np.flatnonzero((np.bincount(sheets, on_prior) > _LEAST_SHARE * on_prior.sum())[sheets])
-    if len(carried) < _NEIGHBOURS:
+    if len(carried) < NEIGHBOURS:
         return on_prior
     gaps, nearest = KDTree(points[carried]).query(points, 3)
     off = np.median(heights(np.arange(len(points))[:, None], carried[nearest]), axis=1)
