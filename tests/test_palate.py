@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import video_files
+from clinic_files import SMALL, demo_pictures
 from PIL import Image
 from scipy.spatial import KDTree
 from trimesh.registration import procrustes
@@ -17,7 +18,6 @@ from toothstudio.errors import CancelledError, CaseError, InputError
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.pieces import area_vectors
 from toothstudio.io.meshes import read_own_mesh
-from toothstudio.io.video import read_frames
 from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
 from toothstudio.jobs.worker import call_in_worker
 from toothstudio.palate.keyframes import read_keyframes
@@ -29,7 +29,6 @@ from toothstudio.training.mouth_camera import Filming, phone_pose
 DEMO = asset_path("demo/palate.mp4")
 OUTLINE = np.array(json.loads(asset_path("demo/palate.json").read_bytes())["outline"])
 FILMING = Filming(mirror=True)
-SMALL = 0.6
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +38,7 @@ def ridge():
 
 @pytest.fixture(scope="module")
 def pictures():
-    return [
-        cv2.resize(f.image, None, fx=SMALL, fy=SMALL, interpolation=cv2.INTER_AREA) for f in read_frames(DEMO)
-    ]
+    return demo_pictures()
 
 
 def write_video(path, images, rate=10):
