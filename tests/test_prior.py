@@ -156,7 +156,7 @@ def test_noisy_sparse_points_are_rejected_unless_many_views_agree_on_them(contex
     tracks[true : true + 50, 4:] = np.nan
     tracks[true + 50 : true + 100] += rng.normal(0, 1, (50, 20, 2))
     Scene(lens, poses, points, tracks).save(context("cameras").output)
-    reject_points(context("prior"))
+    reject_points(context("prior"), models=None)
     kept = np.load(context("prior").output / KEPT_FILE)
     assert kept[:true].mean() > 0.99 and kept[true : true + 100].mean() < 0.15 and kept[true + 100 :].all()
 

@@ -18,7 +18,8 @@ from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.surface import Surface
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.volumes import read_nifti, write_nifti
-from toothstudio.resources import asset_path, model_hash
+from toothstudio.resources import asset_path
+from toothstudio.weights import model_hash
 
 TRUTH = json.loads(asset_path("demo/teeth.json").read_text())
 

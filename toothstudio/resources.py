@@ -1,6 +1,5 @@
 """Files that ship with the app."""
 
-import hashlib
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,9 +8,5 @@ def asset_path(name: str) -> Path:
     return Path(str(files("toothstudio.assets") / name))
 
 
-def model_path(name: str) -> Path:
-    return Path(str(files("toothstudio.models") / f"{name}.safetensors"))
-
-
-def model_hash(name: str) -> str:
-    return hashlib.sha256(model_path(name).read_bytes()).hexdigest()
+def bundled_models() -> Path:
+    return Path(str(files("toothstudio.models")))

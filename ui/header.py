@@ -19,6 +19,7 @@ class Header(QFrame):
         undo: Callable[[], object],
         redo: Callable[[], object],
         close: Callable[[], object],
+        settings: Callable[[], object],
     ) -> None:
         super().__init__()
         self._state = state
@@ -32,11 +33,13 @@ class Header(QFrame):
         self.close_case.setToolTip("Back to the start page. A case is saved as you work.")
         self.close_case.setShortcut(QKeySequence("Ctrl+W"))
         self.about = button("About", lambda: about(self), "quiet", "info")
+        self.settings = button("", settings, "quiet", "settings")
+        self.settings.setToolTip("Settings")
+        self.settings.setAccessibleName("Settings")
         name = (picture("app", 26), label("ToothStudio", "title", wrap=False))
         status = (self.case_label, self.sizing, STRETCH, self.activity, self._spinner)
-        self.setLayout(
-            row(*name, *status, self.undo, self.redo, self.close_case, self.about, spacing=12, margin=(12, 0))
-        )
+        actions = (self.undo, self.redo, self.close_case, self.about, self.settings)
+        self.setLayout(row(*name, *status, *actions, spacing=12, margin=(12, 0)))
         self.setProperty("role", "header")
         self.setFixedHeight(46)
         watch(self._show_document, state.scene, state.workflow, state.activities)

@@ -240,7 +240,7 @@ class VideoPanel(_SourcePanel):
         self.model.setVisible(method == "clicks")
         if method == "outline":
             self._download.setText("Leave out lips, fingers and the mirror's rim. Needs no download.")
-        elif folder := self.preferences.model_folder:
+        elif folder := self.preferences.sam_folder:
             self._download.setText(f"Clicks use the model in {folder.name}.")
         else:
             self._download.setText("Clicks need a model of 150 MB, which is downloaded once.")
@@ -269,7 +269,7 @@ class VideoPanel(_SourcePanel):
 
     def _choose_model(self) -> None:
         def chosen(folder: Path) -> None:
-            self.preferences.model_folder = folder
+            self.preferences.sam_folder = folder
             self.show_form()
 
         choose_folder(self, "Choose the folder that holds SAM 2.1", chosen)
@@ -277,7 +277,7 @@ class VideoPanel(_SourcePanel):
     def _start(self) -> None:
         if source := self.state.source.get():
             folder, name = self.destination()
-            model = self.preferences.model_folder if self.method.chosen == "clicks" else None
+            model = self.preferences.sam_folder if self.method.chosen == "clicks" else None
             self.session.build_palate(
                 source.path,
                 folder,

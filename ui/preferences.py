@@ -1,4 +1,4 @@
-"""What is remembered between sittings: where new cases go, and which were opened last."""
+"""What is remembered between sittings: where new cases go, which were opened last, and the models."""
 
 import re
 from itertools import count
@@ -29,13 +29,22 @@ class Preferences:
         self._settings.setValue("home", str(folder))
 
     @property
-    def model_folder(self) -> Path | None:
+    def trained_models(self) -> Path | None:
+        name = str(self._settings.value("trained-models", ""))
+        return Path(name) if name else None
+
+    @trained_models.setter
+    def trained_models(self, folder: Path | None) -> None:
+        self._settings.setValue("trained-models", str(folder or ""))
+
+    @property
+    def sam_folder(self) -> Path | None:
         """A copy of SAM 2.1, for computers that cannot download it. One that has gone is passed over."""
         name = str(self._settings.value("model", ""))
         return Path(name) if name and Path(name).is_dir() else None
 
-    @model_folder.setter
-    def model_folder(self, folder: Path) -> None:
+    @sam_folder.setter
+    def sam_folder(self, folder: Path) -> None:
         self._settings.setValue("model", str(folder))
 
     @property

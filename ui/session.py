@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from math import dist
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from toothstudio.case.folder import Case, is_case, read_case
 from toothstudio.case.record import Kind, Point
@@ -31,6 +31,11 @@ Failed = Callable[[Exception], object]
 Opened = Scene | ScanSource | VideoSource
 
 
+class Settings(Protocol):
+    @property
+    def trained_models(self) -> Path | None: ...
+
+
 def _read(task: Task, path: Path, content: Content | None = None, unit: Unit | None = None) -> Opened:
     found = read_source(path, content, unit)
     return found if isinstance(found, ScanSource | VideoSource) else build_scene(found, task.check)
@@ -39,8 +44,8 @@ def _read(task: Task, path: Path, content: Content | None = None, unit: Unit | N
 class Session:
     """Whatever reads or writes a case shares the lane "case", so that no two such things overlap."""
 
-    def __init__(self, state: State, tasks: Tasks) -> None:
-        self.state, self.tasks = state, tasks
+    def __init__(self, state: State, tasks: Tasks, settings: Settings) -> None:
+        self.state, self.tasks, self._settings = state, tasks, settings
         self._job_folder = Path()
         self.worker = Worker()
         """Kept between corrections, and used only in the lane "case"."""
@@ -92,7 +97,8 @@ class Session:
         source = self.state.source.get()
         scan = source.path if source and not self.state.case else None
         series = self.state.series.get() if scan else None
-        self._process(folder, partial(segment_teeth, scan, folder, series=series, label=label, **settings))
+        settings |= {"series": series, "label": label, "models": self._settings.trained_models}
+        self._process(folder, partial(segment_teeth, scan, folder, **settings))
 
     def import_only(self, folder: Path, label: str | None) -> None:
         """Read the scan that was just opened, so that a box can be drawn on its slices."""
@@ -116,6 +122,7 @@ class Session:
     def build_palate(self, video: Path, folder: Path, **settings: Any) -> None:
         marks = self.state.marks.get()
         settings |= {marks.method: marks.points, "corrections": marks.corrections}
+        settings["models"] = self._settings.trained_models
         self._process(folder, partial(reconstruct_palate, video, folder, **settings))
 
     def revise_palate(self, **changes: Any) -> None:

@@ -53,7 +53,7 @@ class MainWindow(QMainWindow):
         self.tasks = Tasks(self.state, self._posted.emit)
         self.workspace: Workspace | None = None
         self.record_page: RecordPage | None = None
-        self.header = Header(self.state, self._undo, self._redo, self._close_document)
+        self.header = Header(self.state, self._undo, self._redo, self._close_document, self._show_settings)
         self.notices = NoticeBar(self.state)
         self.start_page = StartPage(self)
         self._pages = QStackedWidget()
@@ -139,7 +139,8 @@ class MainWindow(QMainWindow):
             from .session import Session
             from .workspace import Workspace
 
-            self.workspace = Workspace(Session(self.state, self.tasks), self.preferences, self._pages)
+            session = Session(self.state, self.tasks, self.preferences)
+            self.workspace = Workspace(session, self.preferences, self._pages)
             self._pages.addWidget(self.workspace)
             action(self.workspace)
 
@@ -163,6 +164,11 @@ class MainWindow(QMainWindow):
 
     def _close_document(self) -> None:
         self._when_ready(lambda workspace: workspace.session.close())
+
+    def _show_settings(self) -> None:
+        from .settings import SettingsDialog
+
+        SettingsDialog(self, self.preferences).open()
 
     def _show_page(self) -> None:
         if self.workspace and self.state.workflow.get():

@@ -81,6 +81,10 @@ def _new_case(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label", help="the case's name in titles and exports (default: the folder's name)")
 
 
+def _models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--models", type=Path, metavar="DIR", help="use the weights that 'train' wrote there")
+
+
 def _scan_options(parser: argparse.ArgumentParser) -> None:
     _new_case(parser)
     parser.add_argument("--series", type=int, metavar="N", help="which volume, if the export holds several")
@@ -107,6 +111,7 @@ def _teeth(parser: argparse.ArgumentParser) -> None:
         help="a scan, or an imported case; several give CASE/1, CASE/2, ...",
     )
     _scan_options(parser)
+    _models(parser)
     parser.add_argument("--labels", type=Path, metavar="FILE", help="take the teeth from this label volume")
     parser.add_argument(
         "--crop", nargs=2, type=_numbers("X,Y,Z"), metavar="X,Y,Z", help="search only this box, in LPS mm"
@@ -160,6 +165,7 @@ def _palate(parser: argparse.ArgumentParser) -> None:
         metavar=("LEFT_BACK", "FRONT", "RIGHT_BACK"),
         help="X,Y,Z on the case's mesh, if its gum ridges were not recognised",
     )
+    _models(parser)
     parser.add_argument("--sam-folder", type=Path, metavar="DIR", help="SAM 2.1's weights, for use offline")
     parser.add_argument(
         "--loftr-weights",

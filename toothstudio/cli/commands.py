@@ -60,6 +60,7 @@ def _teeth(options: Namespace) -> int:
             resolution_mm=options.resolution,
             grid=options.grid,
             box=options.crop and api.Box(*options.crop),
+            models=options.models,
             label=label,
         )
 
@@ -100,6 +101,7 @@ def _palate(options: Namespace) -> int:
         landmarks=dict(zip(LANDMARKS, options.landmarks, strict=False)),
         sam_folder=options.sam_folder,
         loftr_weights=options.loftr_weights,
+        models=options.models,
         label=options.label,
     )
 

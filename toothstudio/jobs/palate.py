@@ -25,7 +25,7 @@ from toothstudio.palate.matcher_weights import find_weights
 from toothstudio.palate.sam_weights import REPOSITORY, weights_digest
 from toothstudio.palate.smoothing import Smoothing
 from toothstudio.progress import OnProgress, ignore
-from toothstudio.resources import model_hash
+from toothstudio.weights import checked_models, model_hash
 
 Cleft = Literal["left", "right", "bilateral", "palate"]
 Pixels = Sequence[Sequence[float]]
@@ -68,6 +68,7 @@ def reconstruct_palate(
     landmarks: Landmarks | None = None,
     sam_folder: str | PathLike[str] | None = None,
     loftr_weights: str | PathLike[str] | None = None,
+    models: str | PathLike[str] | None = None,
     label: str | None = None,
     on_progress: OnProgress = ignore,
     cancel: threading.Event | None = None,
@@ -80,6 +81,7 @@ def reconstruct_palate(
     palate: the mask is then not widened to span a cleft, and a flat result is not refused.
     Each of `corrections` is a click on any frame: its index, x, y, and 1 for palate or 0 for not.
     `loftr_weights` replaces the bundled matcher: a file, or "outdoor", "indoor" or "indoor_new" from the hub.
+    `models` is a folder from `train_model`, whose weights take the place of the bundled ones.
     `landmarks` align the prior where it could not align itself: see `revise_palate`.
     """
     source = Path(video).absolute()
@@ -98,22 +100,24 @@ def reconstruct_palate(
     marks = {"clicks": [] if polygon else _pixels(clicks, clip, "click"), "outline": polygon}
     marks["corrections"] = _corrections(corrections, clip)
     weights = None if sam_folder is None else Path(sam_folder).absolute()
-    models = {} if polygon else {REPOSITORY: weights_digest(weights)}
-    loftr, loftr_digest = find_weights(loftr_weights)
+    sam = {} if polygon else {REPOSITORY: weights_digest(weights)}
+    trained = checked_models(models)
+    loftr, loftr_digest = find_weights(loftr_weights, trained)
+    rejection = _stage("prior", sources={"models": trained}, models=_prior_model(trained))
     with starting(Path(folder), "palate", label) as case:
         fingerprint = require_same_video(case, source)
         case.record.captured = clip.captured
         settings = {"fingerprint": fingerprint, "mirror": bool(mirror), **marks, "prior": prior}
         sources = {"video": source, "sam_folder": weights}
         stages = [
-            _stage("masks", settings=settings, sources=sources, models=models),
+            _stage("masks", settings=settings, sources=sources, models=sam),
             _stage("tracks"),
             _stage("matches", sources={"weights": loftr}, models={"loftr": loftr_digest}),
             _stage("cameras"),
-            *([_stage("prior", models=_prior_model()), _stage("adjusted")] if prior else []),
+            *([rejection, _stage("adjusted")] if prior else []),
             _stage("marker"),
             _stage("dense"),
-            *_last_stages(prior, cleft, smoothing or Smoothing(), _unscaled(case, landmarks)),
+            *_last_stages(prior, cleft, smoothing or Smoothing(), _unscaled(case, landmarks), trained),
         ]
         run_stages(case, stages, on_progress, cancel)
         adopt_marker(case)
@@ -142,7 +146,7 @@ def revise_palate(
             raise InputError(_NO_PRIOR)
         marked = stages["anatomy"].settings["landmarks"] if prior else {}
         marked = marked if landmarks is None else _unscaled(case, landmarks)
-        last = _last_stages(prior, cleft, smoothing or smoothing_of(case), marked)
+        last = _last_stages(prior, cleft, smoothing or smoothing_of(case), marked, case.stage_folder("prior"))
         with restored_on_failure(case, [stage.name for stage in last]):
             run_stages(case, last, on_progress, cancel, after="dense")
         return case
@@ -161,14 +165,16 @@ def _stage(name: str, **particulars: Any) -> Stage:
     return Stage(name, title, function, seconds, version=version, worker=worker, **particulars)
 
 
-def _last_stages(prior: bool, cleft: Cleft | None, smoothing: Smoothing, landmarks: Landmarks) -> list[Stage]:
+def _last_stages(
+    prior: bool, cleft: Cleft | None, smoothing: Smoothing, landmarks: Landmarks, models: Path | None
+) -> list[Stage]:
     settings = {"prior": prior, "cleft": cleft, "radius": float(smoothing.radius), "order": smoothing.order}
-    anatomy = _stage("anatomy", settings={"landmarks": landmarks}, models=_prior_model())
+    anatomy = _stage("anatomy", settings={"landmarks": landmarks}, models=_prior_model(models))
     return [*[anatomy] * prior, _stage("surface", settings=settings)]
 
 
-def _prior_model() -> dict[str, str]:
-    return {"palate-prior": model_hash("palate-prior")}
+def _prior_model(models: Path | None) -> dict[str, str]:
+    return {"palate-prior": model_hash("palate-prior", models)}
 
 
 def _unscaled(case: Case, landmarks: Landmarks | None) -> Landmarks:

@@ -14,7 +14,7 @@ from toothstudio.jobs.edits import checked_region
 from toothstudio.jobs.runner import run_stages
 from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
-from toothstudio.resources import model_hash
+from toothstudio.weights import checked_models, model_hash
 
 _READING = "Reading the scan"
 _RESOLUTIONS_MM = (0.05, 0.4)
@@ -48,6 +48,7 @@ def segment_teeth(
     resolution_mm: float = 0.1,
     grid: int | None = None,
     box: Box | None = None,
+    models: str | PathLike[str] | None = None,
     label: str | None = None,
     on_progress: OnProgress = ignore,
     cancel: threading.Event | None = None,
@@ -57,12 +58,16 @@ def segment_teeth(
     `labels` is another program's label volume, whose teeth are taken instead of being found.
     Surfaces are sampled every `resolution_mm`, or else on `grid`³ points round each tooth.
     With `box`, in LPS mm, only that part of the scan is searched.
+    `models` is a folder from `train_model`, whose weights take the place of the bundled ones.
     """
     if not _RESOLUTIONS_MM[0] <= resolution_mm <= _RESOLUTIONS_MM[1]:
         raise InputError("The resolution must be from {} to {} mm.".format(*_RESOLUTIONS_MM))
     if grid is not None and not _GRIDS[0] <= grid <= _GRIDS[1]:
         raise InputError("The grid must have from {} to {} points a side.".format(*_GRIDS))
-    detector, delineator = ({name: model_hash(name)} for name in ("tooth-detector", "tooth-delineator"))
+    weights = checked_models(models)
+    detector, delineator = (
+        {name: model_hash(name, weights)} for name in ("tooth-detector", "tooth-delineator")
+    )
     corners = None if box is None else list(map(list, astuple(checked_region(box))))
     label_file = None if labels is None else Path(labels).absolute()
     with starting(Path(folder), "teeth", label) as case:
@@ -74,7 +79,7 @@ def segment_teeth(
                 "toothstudio.teeth.stages:outline",
                 10,
                 {"labels_digest": _labels_digest(case, scan, label_file, cancel), "box": corners},
-                {"labels": label_file},
+                {"labels": label_file, "models": weights},
                 detector | delineator,
                 worker="torch",
             ),

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from toothstudio.errors import InputError
-from toothstudio.resources import model_path
+from toothstudio.weights import model_path
 
 NAME = "palate-matcher"
 REPOSITORY = "kornia/loftr"
@@ -16,10 +16,10 @@ PUBLISHED = {
 }
 
 
-def find_weights(choice: str | PathLike[str] | None) -> tuple[Path, str]:
-    """The file and its SHA-256. `choice` is a name in `PUBLISHED`, a file, or None for the bundled one."""
+def find_weights(choice: str | PathLike[str] | None, models: Path | None = None) -> tuple[Path, str]:
+    """The file and its SHA-256. `choice` is a name in `PUBLISHED`, a file, or None for our own."""
     if choice is None:
-        path = model_path(NAME)
+        path = model_path(NAME, models)
     else:
         path = _downloaded(PUBLISHED[str(choice)]) if choice in PUBLISHED else Path(choice).absolute()
     if not path.is_file():

@@ -3,13 +3,17 @@
 The prior knows only generated clefts, so it overrules a measurement only where the views are in doubt.
 """
 
+from pathlib import Path
+
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.palate.anatomy import Anatomy, Landmarks
 from toothstudio.palate.cloud import read_cloud
 from toothstudio.palate.prior_fit import NotAlignedError, fit_prior
+from toothstudio.palate.prior_network import ShapePrior
 from toothstudio.palate.scene import Scene, read_scene, unit
+from toothstudio.weights import keep_weights
 
 KEPT_FILE = "kept.npy"
 _MANY_VIEWS = 8
@@ -18,12 +22,13 @@ _USUAL_ERROR = 1.5
 _CONFIDENT = 0.5
 
 
-def reject_points(context: StageContext) -> Findings:
+def reject_points(context: StageContext, *, models: Path | None) -> Findings:
     """Marks the sparse points that `cameras.solve_again` keeps."""
+    keep_weights([ShapePrior.NAME], models, context.output)
     scene = read_scene(context.case.stage_folder("cameras"))
     viewpoints = scene.seen @ np.nan_to_num(scene.centres) / scene.seen.sum(1, keepdims=True)
     try:
-        fit = fit_prior(scene.points, unit(viewpoints - scene.points))
+        fit = fit_prior(scene.points, unit(viewpoints - scene.points), models=models)
         aligned, kept = True, fit.tissue(scene.points) | _agreed_on(scene)
     except NotAlignedError:
         aligned, kept = False, np.ones(len(scene.points), bool)
@@ -35,7 +40,7 @@ def find_anatomy(context: StageContext, *, landmarks: Landmarks) -> Findings:
     cloud = read_cloud(context.case)
     points, normals, kept = cloud.points, cloud.normals, cloud.confidence > _CONFIDENT
     try:
-        fit = fit_prior(points, normals, landmarks)
+        fit = fit_prior(points, normals, landmarks, context.case.stage_folder("prior"))
         # The dense stage makes a sheet even where it guesses, so that alone does not vouch for a point.
         doubtful = ~kept & fit.tissue(points)
         kept[doubtful] = fit.explains(points[doubtful])

@@ -1,6 +1,7 @@
 """The shape prior fitted to a cloud or a mesh of an infant's palate, in any pose and of any size."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -74,7 +75,10 @@ class PriorFit:
 
 
 def fit_prior(
-    shape: Mesh | np.ndarray, normals: np.ndarray | None = None, landmarks: Landmarks | None = None
+    shape: Mesh | np.ndarray,
+    normals: np.ndarray | None = None,
+    landmarks: Landmarks | None = None,
+    models: Path | None = None,
 ) -> PriorFit:
     """Align the prior, fit its code and bend it. Raises `NotAlignedError` if the shape is no palate to it.
 
@@ -88,7 +92,7 @@ def fit_prior(
         raise NotAlignedError
     order = np.random.default_rng(0).permutation(len(points))
     cloud = Samples(points[order], np.zeros_like(points) if normals is None else normals[order])
-    prior = load_prior()
+    prior = load_prior(models)
     pose = landmark_pose(prior, cloud, landmarks) if landmarks else automatic_pose(prior, cloud)
     upright, kinds, code = second_look(prior, cloud, pose)
     recognised, shown = upright > _RECOGNISED, cloud.facing(pose, _STEEPEST, _BENDING_POINTS)

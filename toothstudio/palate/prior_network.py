@@ -1,5 +1,6 @@
 """The shape prior's networks. Lengths are in the prior's frame, where every arch is a newborn's in size."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
-from toothstudio.resources import model_path
+from toothstudio.weights import model_path
 
 KINDS = ("left", "right", "bilateral", "palate")
 CODE_SIZE = 64
@@ -82,9 +83,9 @@ class _Residual(nn.Module):
         return features + silu(self.layer(features))
 
 
-def load_prior() -> ShapePrior:
+def load_prior(models: Path | None = None) -> ShapePrior:
     """On the CPU: the fit is a chain of steps too small to gain from a GPU."""
-    prior, weights = ShapePrior(), load_file(model_path(ShapePrior.NAME))
+    prior, weights = ShapePrior(), load_file(model_path(ShapePrior.NAME, models))
     del weights["codes"]  # Those of the training shapes.
     prior.load_state_dict(weights)
     return prior.eval().requires_grad_(False)

@@ -6,6 +6,7 @@ several times the arithmetic a second that many narrow ones do.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,10 +17,10 @@ from torch.nn import functional
 
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.volume import Grid
-from toothstudio.resources import model_path
 from toothstudio.teeth.anatomy import PRIMARY
 from toothstudio.teeth.greys import AIR
 from toothstudio.teeth.implicit import ImplicitDecoder
+from toothstudio.weights import model_path
 
 _SMALL_INPUT = 20480
 
@@ -186,7 +187,7 @@ class Delineator(nn.Module):
 Network = TypeVar("Network", Detector, Delineator)
 
 
-def load_network(kind: type[Network], device: torch.device) -> Network:
+def load_network(kind: type[Network], device: torch.device, models: Path | None = None) -> Network:
     network = kind()
-    network.load_state_dict(load_file(model_path(kind.NAME)))
+    network.load_state_dict(load_file(model_path(kind.NAME, models)))
     return network.to(device).eval()

@@ -20,13 +20,13 @@ from toothstudio.progress import Report
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.given_labels import outline_of
 from toothstudio.teeth.greys import GreyScale
-from toothstudio.teeth.networks import Delineator, Detector, load_network
+from toothstudio.teeth.networks import Delineator, Detector
 from toothstudio.teeth.numbering import Number
 from toothstudio.teeth.outlines import LEAST_TOOTH_MM3, Outline, consensus, first_look
 from toothstudio.teeth.resample import resample
 from toothstudio.teeth.review import describe_tooth
 from toothstudio.teeth.solids import FAR_OUTSIDE_MM, volume_inside
-from toothstudio.teeth.stages import searched_scan
+from toothstudio.teeth.stages import case_network, searched_scan
 from toothstudio.teeth.surfaces import ImplicitTooth, tooth_mesh
 from toothstudio.teeth.votes import Ballot, poll
 
@@ -54,7 +54,7 @@ def from_solids(case: Case, solids: list[list[Mesh]], report: Report) -> Made:
         outlines = [outline_of(mask, ballot)[0] for mask in masks]
         if not all(len(outline.points) for outline in outlines):
             raise InputError("One of the parts is too small to be a tooth.")
-        examiner = Examiner(*_scan(case), load_network(Delineator, device))
+        examiner = Examiner(*_scan(case), case_network(case, Delineator, device))
         return list(side_by_side(partial(_shaped, case, examiner, outlines), outlines))
 
     return on_best_device(work)
@@ -64,7 +64,7 @@ def from_click(case: Case, point: np.ndarray, report: Report) -> Made:
     def work(device: torch.device) -> Made:
         ballot = _ballot(case, device, point)
         voted = ballot.tally(np.flatnonzero(np.linalg.norm(ballot.places - point, axis=1) < 2))
-        examiner = Examiner(*_scan(case), load_network(Delineator, device))
+        examiner = Examiner(*_scan(case), case_network(case, Delineator, device))
         # The detector missed this tooth, so its votes may point at a neighbour.
         for centre in (voted.centre, *(point + along * voted.crownward for along in (0, -4, 4))):
             first = first_look(examiner, replace(voted, centre=centre))
@@ -87,7 +87,7 @@ def _scan(case: Case) -> tuple[Volume, GreyScale]:
 
 def _ballot(case: Case, device: torch.device, centre: np.ndarray) -> Ballot:
     bounds = centre + np.array([[-_CONTEXT_MM], [_CONTEXT_MM]])
-    return poll(*_scan(case), load_network(Detector, device), bounds, least_chance=0, twice=False)
+    return poll(*_scan(case), case_network(case, Detector, device), bounds, least_chance=0, twice=False)
 
 
 def _holds(outline: Outline, point: np.ndarray) -> bool:

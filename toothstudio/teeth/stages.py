@@ -24,13 +24,14 @@ from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.detection import detect_teeth
 from toothstudio.teeth.given_labels import given_numbers, given_outlines, tooth_masks
 from toothstudio.teeth.greys import GreyScale
-from toothstudio.teeth.networks import Delineator, Detector, load_network
+from toothstudio.teeth.networks import Delineator, Detector, Network, load_network
 from toothstudio.teeth.numbering import Number, number_teeth
 from toothstudio.teeth.outline_files import load_outlines, save_outlines
 from toothstudio.teeth.outlines import Outline, outline_teeth
 from toothstudio.teeth.review import describe_tooth
 from toothstudio.teeth.surfaces import ImplicitTooth, tooth_mesh
 from toothstudio.teeth.votes import poll
+from toothstudio.weights import keep_weights
 
 _COARSEST_VOXEL_MM = 1.25
 _WIDEST_FIELD_MM = 450
@@ -41,15 +42,20 @@ _Numbered = tuple[list[Outline], list[Number], str | None]
 
 
 def outline(
-    context: StageContext, labels_digest: str, labels: Path | None, box: list[list[float]] | None
+    context: StageContext,
+    labels_digest: str,
+    labels: Path | None,
+    box: list[list[float]] | None,
+    models: Path | None,
 ) -> Findings:
     """Each tooth's voxel outline and number, from the networks or from a label file."""
     scan = _checked(_within(read_nifti(context.case.folder / SCAN_FILE), box))
     greys = GreyScale.of(scan)
     if labels_digest and not labels:
         raise InputError("This case was made from a label file. Give that file again.")
-    work = partial(_given, scan, greys, labels) if labels else partial(_found, scan, greys, context.report)
-    outlines, numbers, system = on_best_device(work)
+    keep_weights([Detector.NAME, Delineator.NAME], models, context.output)
+    work = partial(_given, labels) if labels else partial(_found, context.report)
+    outlines, numbers, system = on_best_device(partial(work, scan, greys, models))
     save_outlines(context.output, outlines, numbers)
     return {"greys": asdict(greys), "given_numbering": system}
 
@@ -58,6 +64,11 @@ def searched_scan(case: Case) -> tuple[Volume, GreyScale]:
     """The part of the scan in which teeth were looked for, and its greys."""
     scan = _within(read_nifti(case.folder / SCAN_FILE), case.record.stages["outline"].settings["box"])
     return scan, GreyScale(**case.findings("outline")["greys"])
+
+
+def case_network(case: Case, kind: type[Network], device: torch.device) -> Network:
+    """With the user's own weights, if the case's teeth were found with them."""
+    return load_network(kind, device, case.stage_folder("outline"))
 
 
 def surface(context: StageContext, resolution_mm: float, grid: int | None) -> Findings:
@@ -70,7 +81,7 @@ def surface(context: StageContext, resolution_mm: float, grid: int | None) -> Fi
         return tooth_mesh(tooth.sampled(tooth.grid(resolution_mm, grid)))
 
     def shape_all(device: torch.device) -> Findings:
-        examiner = Examiner(scan, greys, load_network(Delineator, device))
+        examiner = Examiner(scan, greys, case_network(context.case, Delineator, device))
         teeth, unnumbered = {}, count(FIRST_UNNUMBERED)
         meshes = side_by_side(partial(shape, examiner), outlines)
         for done, (mesh, own, number) in enumerate(zip(meshes, outlines, numbers, strict=True)):
@@ -86,19 +97,24 @@ def surface(context: StageContext, resolution_mm: float, grid: int | None) -> Fi
     return on_best_device(shape_all)
 
 
-def _found(scan: Volume, greys: GreyScale, report: Report, device: torch.device) -> _Numbered:
-    detections = detect_teeth(scan, greys, load_network(Detector, device), portion(report, 0.1, 0.35))
-    examiner = Examiner(scan, greys, load_network(Delineator, device))
+def _found(
+    report: Report, scan: Volume, greys: GreyScale, models: Path | None, device: torch.device
+) -> _Numbered:
+    detector = load_network(Detector, device, models)
+    detections = detect_teeth(scan, greys, detector, portion(report, 0.1, 0.35))
+    examiner = Examiner(scan, greys, load_network(Delineator, device, models))
     outlines = outline_teeth(examiner, detections, portion(report, 0.35, 1))
     return outlines, number_teeth([outline.evidence for outline in outlines]), None
 
 
-def _given(scan: Volume, greys: GreyScale, labels: Path, device: torch.device) -> _Numbered:
+def _given(
+    labels: Path, scan: Volume, greys: GreyScale, models: Path | None, device: torch.device
+) -> _Numbered:
     masks = tooth_masks(read_scan(labels).volume)
     corners = np.concatenate([mask.bounds for mask in masks.values()])
     bounds = np.clip([corners.min(0) - _LABEL_CONTEXT_MM, corners.max(0) + _LABEL_CONTEXT_MM], *scan.bounds)
     outlines = given_outlines(
-        masks, poll(scan, greys, load_network(Detector, device), bounds, least_chance=0)
+        masks, poll(scan, greys, load_network(Detector, device, models), bounds, least_chance=0)
     )
     ours = number_teeth([outline.evidence for outline in outlines.values()])
     system, numbers = given_numbers(list(outlines), ours)
