@@ -7,38 +7,50 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtGui import QSurfaceFormat
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QtMsgType, qInstallMessageHandler
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from toothstudio.case.record import Kind
-from toothstudio.errors import InputError
+from toothstudio.errors import InputError, JobError
+from toothstudio.screen import NO_SCREEN, OPENGL_REMEDY, has_screen
 
+from .opengl import prepare_qt, require_opengl
 from .preferences import Preferences
 from .theme import apply_theme
 from .window import MainWindow
 
 
-def prepare_qt() -> None:
-    """What Qt must be told before its first window is made."""
-    os.environ["QT_API"] = "pyside6"
-    if sys.platform == "linux" and os.environ.get("DISPLAY"):
-        os.environ.setdefault("QT_QPA_PLATFORM", "xcb")  # VTK is more reliable there than on Wayland.
-    surface = QSurfaceFormat()
-    surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
-    surface.setProfile(QSurfaceFormat.OpenGLContextProfile.CoreProfile)
-    surface.setVersion(3, 2)
-    QSurfaceFormat.setDefaultFormat(surface)
+def _start_qt() -> QApplication:
+    """Qt aborts if it cannot reach the screen. Its last words are all the notice that it gives."""
+
+    def listen(kind: QtMsgType, _: object, message: str) -> None:
+        if kind == QtMsgType.QtFatalMsg:
+            print(
+                f"toothstudio: The window cannot be opened on this screen. {OPENGL_REMEDY}", file=sys.stderr
+            )
+            os._exit(1)
+        print(message, file=sys.stderr)
+
+    prepare_qt()
+    qInstallMessageHandler(listen)
+    application = QApplication(["ToothStudio"])
+    apply_theme(application)
+    try:
+        require_opengl()
+    except JobError as error:
+        print(f"toothstudio: {error} {OPENGL_REMEDY}", file=sys.stderr)
+        QMessageBox.critical(None, "ToothStudio", f"{error}\n\n{OPENGL_REMEDY}")
+        raise SystemExit(1) from error
+    finally:
+        qInstallMessageHandler(None)
+    return application
 
 
 def main(path: Path | None = None, demo: Kind | None = None) -> int:
     """Show the window until it is closed, with a case, scan, video or mesh open, or a demo running."""
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & os.environ.keys():
-        raise InputError(
-            "There is no screen to open the window on. See `toothstudio --help` for the commands."
-        )
-    prepare_qt()
-    application = QApplication(["ToothStudio"])
-    apply_theme(application)
+    if not has_screen():
+        raise InputError(NO_SCREEN)
+    application = _start_qt()
     window = MainWindow(Preferences())
 
     def show_fault(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

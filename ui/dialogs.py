@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
 from .theme import drawing, icon
+
+if TYPE_CHECKING:
+    from .window import MainWindow
 
 DISCLAIMER = "ToothStudio is not a certified medical device. Its own models were trained on simulated data."
 _FILMING = (
@@ -79,7 +83,16 @@ def about(parent: QWidget) -> None:
         "School of Dentistry (CC BY 4.0).",
     )
     box.setIconPixmap(icon("app").pixmap(56))
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Close))
+    check = box.addButton("Check this computer", QMessageBox.ButtonRole.ActionRole)
+    check.clicked.connect(lambda: _check_setup(cast("MainWindow", parent.window())))
     _open(box)
+
+
+def _check_setup(window: "MainWindow") -> None:
+    from .setup_check import SetupDialog
+
+    _open(SetupDialog(window, window.tasks, window.preferences))
 
 
 def _message_box(parent: QWidget, text: str, detail: str) -> QMessageBox:

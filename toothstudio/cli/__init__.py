@@ -21,6 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return COMMANDS[options.command](options)
     except ToothStudioError as error:
         print(f"toothstudio: {error}", file=sys.stderr)
+    except ImportError as error:
+        print(
+            f"toothstudio: A library cannot be loaded ({error}). Run `toothstudio doctor`.", file=sys.stderr
+        )
     except MemoryError:
         print("toothstudio: There is not enough memory. Close other programs and try again.", file=sys.stderr)
     except KeyboardInterrupt:

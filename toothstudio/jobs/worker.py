@@ -23,6 +23,10 @@ _POLL_SECONDS = 0.05
 _MEMORY_ADVICE = "Close other programs and run it again: finished steps are kept."
 
 
+class WorkerDiedError(JobError):
+    """The process crashed or was killed."""
+
+
 class Worker:
     """Takes one call at a time. Kept for several, it spares each the seconds that torch takes to load."""
 
@@ -56,7 +60,9 @@ class Worker:
                 elif kind == "error":
                     raise value
                 else:
-                    raise JobError(f"{title} stopped abruptly, perhaps for lack of memory. {_MEMORY_ADVICE}")
+                    raise WorkerDiedError(
+                        f"{title} stopped abruptly, perhaps for lack of memory. {_MEMORY_ADVICE}"
+                    )
             raise CancelledError("Cancelled.")
         finally:
             if not answered:
