@@ -12,9 +12,7 @@ _DRIVER_REMEDY = (
     "Install the graphics driver from the computer's maker. In a remote desktop or a virtual machine, "
     "turn on 3D acceleration, or start ToothStudio at the computer itself."
 )
-OPENGL_REMEDY = (
-    f"{_LINUX_REMEDY if sys.platform == 'linux' else _DRIVER_REMEDY} The command line works without OpenGL."
-)
+OPENGL_REMEDY = _LINUX_REMEDY if sys.platform == "linux" else _DRIVER_REMEDY
 
 
 def has_screen() -> bool:

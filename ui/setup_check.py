@@ -28,7 +28,7 @@ class SetupDialog(QDialog):
         self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setLayout(column(self.status, self.table, buttons, spacing=12, margin=(16, 16)))
         self.resize(720, 440)
-        sam_folder = preferences.model_folder
+        sam_folder = preferences.sam_folder
 
         def work(task: Task) -> str:
             def tell(check: SetupCheck) -> None:

@@ -14,6 +14,7 @@ from toothstudio.progress import ignore
 from toothstudio.screen import NO_SCREEN, OPENGL_REMEDY, has_screen
 
 _REINSTALL = "Install ToothStudio again, and see whether a virus scanner has removed some of its files."
+_LIBRARIES = f"On Linux, install libgl1 and libegl1. Otherwise: {_REINSTALL}"
 _DRIVER = "Update the graphics driver. If that does not help, install the CPU build of ToothStudio."
 _NO_SAM = (
     "It is not on this computer. The first click on a palate downloads it (150 MB). "
@@ -67,7 +68,7 @@ def check_setup(
         worker.close()  # Qt, torch, and Open3D with pycolmap each keep to a process of their own.
         attempt(worker, "Video", "probes.codecs:video")
         attempt(worker, "DICOM", "probes.codecs:dicom")
-        attempt(worker, "3D reconstruction", "probes.reconstruction:libraries")
+        attempt(worker, "3D reconstruction", "probes.reconstruction:libraries", _LIBRARIES)
         worker.close()
         attempt(worker, "Device", "probes.networks:device", f"{_REINSTALL} {_DRIVER}")
         attempt(worker, "Models", "probes.networks:models")
