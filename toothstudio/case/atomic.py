@@ -2,16 +2,32 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_IN_USE = {5, 32, 145}
+"""Windows' codes for access denied, a sharing violation, and a folder whose files are still going."""
+_WAITS_SECONDS = (0.02, 0.05, 0.1, 0.3, 0.5, 1, 1)
+
+
+def _once_released(change: Callable[[], object]) -> None:
+    """Windows changes no file that is open, and its virus scanner briefly opens each new one."""
+    for seconds in _WAITS_SECONDS:
+        try:
+            change()
+            return
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+        time.sleep(seconds)
+    change()
+
 
 def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+    is_folder = path.is_dir() and not path.is_symlink()
+    _once_released(lambda: shutil.rmtree(path) if is_folder else path.unlink(missing_ok=True))
 
 
 def move_into_place(source: Path, target: Path) -> None:
@@ -26,7 +42,7 @@ def move_into_place(source: Path, target: Path) -> None:
     if source.is_dir():
         remove(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
+    _once_released(lambda: source.replace(target))
 
 
 @contextmanager

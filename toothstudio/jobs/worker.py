@@ -3,15 +3,18 @@
 A plain subprocess rather than `multiprocessing`, which would run a user's script again in each worker.
 """
 
+import ctypes
 import os
 import pickle
 import pkgutil
 import queue
+import signal
 import subprocess
 import sys
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from typing import IO, Any
 
@@ -20,6 +23,7 @@ from toothstudio.offline import forestall_probes
 from toothstudio.progress import ignore
 
 _POLL_SECONDS = 0.05
+_PR_SET_PDEATHSIG = 1
 _MEMORY_ADVICE = "Close other programs and run it again: finished steps are kept."
 
 
@@ -77,19 +81,11 @@ class Worker:
                 self._listener.join()
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # Native libraries log file names, which may name the patient.
-            stderr=None if os.environ.get("TOOTHSTUDIO_DEBUG") else subprocess.DEVNULL,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        started: Future[subprocess.Popen[bytes]] = Future()
         self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
-        self._listener = threading.Thread(
-            target=_listen, args=(self._process.stdout, self._messages.put), daemon=True
-        )
+        self._listener = threading.Thread(target=_host, args=(started, self._messages.put), daemon=True)
         self._listener.start()
+        self._process = started.result()
         return self._process
 
 
@@ -109,6 +105,25 @@ def _send(stream: IO[bytes], message: object) -> None:
     stream.flush()
 
 
+def _host(started: "Future[subprocess.Popen[bytes]]", deliver: Callable[[tuple[str, Any]], None]) -> None:
+    """Linux ties a worker to the thread that started it, so that is the one which lasts as long."""
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # Native libraries log file names, which may name the patient.
+            stderr=None if os.environ.get("TOOTHSTUDIO_DEBUG") else subprocess.DEVNULL,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except Exception as error:
+        started.set_exception(error)
+    else:
+        started.set_result(process)
+        assert process.stdout
+        _listen(process.stdout, deliver)
+
+
 def _listen(stream: IO[bytes], deliver: Callable[[tuple[str, Any]], None]) -> None:
     try:
         with suppress(EOFError, pickle.UnpicklingError):
@@ -121,12 +136,16 @@ def _listen(stream: IO[bytes], deliver: Callable[[tuple[str, Any]], None]) -> No
 def _take_requests(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
     try:
         while True:
-            deliver(pickle.load(stream))  # Raises when the parent's end closes, however busy this process is.
+            deliver(pickle.load(stream))  # Raises when the parent's end closes.
     finally:
         os._exit(1)
 
 
-def _serve() -> None:
+def serve() -> None:
+    """The worker's side. A packaged app calls this in place of `-m`."""
+    forestall_probes()
+    if sys.platform == "linux":  # `_take_requests` must wait while a native call holds the interpreter.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # Keep the pipes for ourselves: libraries print to standard output and probe standard input.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -161,5 +180,4 @@ def _answer(
 
 
 if __name__ == "__main__":
-    forestall_probes()
-    _serve()
+    serve()
