@@ -53,13 +53,19 @@ def install_python_packages() -> None:
     stamp.write_text(wanted)
 
 
-def main(arguments: list[str]) -> int:
-    testing = arguments[:1] == ["test"]
+def set_up(more_system_packages: str = "") -> Path:
+    """The Python that has ToothStudio installed."""
     try:
-        install_system_packages((DEBIAN_PACKAGES + VIRTUAL_SCREEN_PACKAGES * testing).split())
+        install_system_packages(f"{DEBIAN_PACKAGES} {more_system_packages}".split())
         install_python_packages()
     except subprocess.CalledProcessError:
         sys.exit("Setting up failed; the lines above say why. The first run needs the internet.")
+    return PYTHON
+
+
+def main(arguments: list[str]) -> int:
+    testing = arguments[:1] == ["test"]
+    set_up(VIRTUAL_SCREEN_PACKAGES * testing)
     if not testing:
         return subprocess.call([str(PYTHON), "-P", "-m", "toothstudio", *arguments])
     screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1366x768x24"]
