@@ -1,7 +1,9 @@
 """A case's current meshes: the surface stage's output with the edits applied."""
 
+import secrets
 from collections.abc import Callable
 from pathlib import Path
+from types import UnionType
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,8 +11,8 @@ from msgspec.structs import replace
 from toothstudio.case.atomic import remove, replacing
 from toothstudio.case.crops import cropped, resized
 from toothstudio.case.folder import EDITS_FOLDER, LABELS_FILE, SCAN_FILE, Case
-from toothstudio.case.record import Crop, Renumber, Reshape, Scale, digest
-from toothstudio.case.teeth import corrected_file, current_teeth, tooth_files
+from toothstudio.case.record import AnyEdit, Crop, Fuse, Reshape, Scale, ToothEdit, Unfuse, digest
+from toothstudio.case.teeth import current_teeth, edit_file, tooth_files
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.volume import Volume
 from toothstudio.geometry.voxelise import voxelised
@@ -31,6 +33,11 @@ def original_meshes(case: Case) -> dict[str, Mesh]:
         return {name: read_own_mesh(path) for name, path in tooth_files(case).items()}
     palate = read_own_mesh(case.stage_folder("surface") / "palate.ply")
     return {"palate": palate.transformed(np.diag([*[mm_per_unit(case)] * 3, 1.0]))}
+
+
+def cbct_meshes(case: Case) -> dict[str, Mesh]:
+    """Each tooth with its corrections, but with no scanned crown and no crop."""
+    return {name: read_own_mesh(path) for name, path in tooth_files(case, cbct_only=True).items()}
 
 
 def current_meshes(case: Case, prepare: Callable[[Mesh], Mesh] | None = None) -> dict[str, Mesh]:
@@ -59,7 +66,7 @@ def mesh_path(case: Case, name: str) -> Path:
 
 def shape_digest(case: Case) -> str:
     """Changes whenever the current meshes do."""
-    return _digest(case, Crop, Scale, Renumber, Reshape)
+    return _digest(case, Crop | Scale | ToothEdit)
 
 
 def is_published(case: Case) -> bool:
@@ -69,7 +76,7 @@ def is_published(case: Case) -> bool:
 def withdraw(case: Case) -> None:
     """Save the record and take away what was made from it, so that nothing is left that disagrees."""
     case.record.published = ""
-    if case.record.labelled != _digest(case, Renumber, Reshape):
+    if case.record.labelled != _digest(case, ToothEdit):
         case.record.labelled = ""
     case.save()
     for name in ("teeth", "palate.ply", "palate-unscaled.ply", *[LABELS_FILE] * (not case.record.labelled)):
@@ -87,13 +94,30 @@ def publish(case: Case) -> None:
         _write_meshes(case, meshes)
         if case.kind == "teeth" and case.finished and not case.record.labelled:
             _write_labels(case, whole)
-            case.record.labelled = _digest(case, Renumber, Reshape)
+            case.record.labelled = _digest(case, ToothEdit)
         case.record.published = shape_digest(case)
     case.save()
-    corrections = [edit for edit in (*case.record.edits, *case.redoable) if isinstance(edit, Reshape)]
-    wanted = {corrected_file(case, tooth) for edit in corrections for tooth in edit.added}
+    wanted = {edit_file(case, name) for edit in (*case.record.edits, *case.redoable) for name in _files(edit)}
     for path in set((case.folder / EDITS_FOLDER).glob("*.ply")) - wanted:
         remove(path)
+
+
+def store_for_edit(case: Case, mesh: Mesh) -> str:
+    """The name under which an edit finds the mesh. `publish` removes it if none does."""
+    name = secrets.token_hex(8)
+    (case.folder / EDITS_FOLDER).mkdir(exist_ok=True)
+    with replacing(edit_file(case, name)) as draft:
+        write_mesh(mesh, draft)
+    return name
+
+
+def _files(edit: AnyEdit) -> list[str]:
+    if not isinstance(edit, Reshape | Fuse | Unfuse):
+        return []
+    names = [name for form in edit.fused for name in (form.whole, form.file)]
+    if isinstance(edit, Reshape):
+        return names + [tooth.file for tooth in edit.added]
+    return [*names, edit.error_map] if isinstance(edit, Fuse) else names
 
 
 def _write_meshes(case: Case, meshes: dict[str, Mesh]) -> None:
@@ -118,6 +142,6 @@ def _write_labels(case: Case, meshes: dict[str, Mesh]) -> None:
         write_nifti(Volume(labels, grid.affine), draft)
 
 
-def _digest(case: Case, *kinds: type) -> str:
+def _digest(case: Case, kinds: UnionType) -> str:
     keys = [stage.key for stage in case.record.stages.values()]
     return digest([keys, [edit for edit in case.record.edits if isinstance(edit, kinds)]])

@@ -11,6 +11,8 @@ FORMAT = 1
 Kind = Literal["teeth", "palate"]
 Point = tuple[float, float, float]
 Finish = Literal["open", "cap", "base"]
+EditFile = Annotated[str, Meta(pattern="^[0-9a-f]*$")]
+"""The name of a mesh among the case's edits."""
 
 
 class _Region(Struct, frozen=True, tag_field="region"):
@@ -100,8 +102,19 @@ class Tooth(Struct, frozen=True):
     volume_mm3: float
     number_confidence: float
     flags: tuple[str, ...]
-    file: Annotated[str, Meta(pattern="^[0-9a-f]*$")] = ""
-    """For a corrected tooth, the name of its mesh among the case's edits."""
+    file: EditFile = ""
+    """Only a corrected tooth has one."""
+
+
+class Fused(Struct, frozen=True):
+    """A form with a scanned crown, which lies over the CBCT-only form of the tooth with this centre."""
+
+    tooth: Point
+    cbct_mm3: float
+    volume_mm3: float
+    whole: EditFile
+    file: EditFile
+    """`whole`, less what would pass through a neighbour."""
 
 
 class Renumber(Edit, frozen=True, tag="renumber"):
@@ -112,12 +125,46 @@ class Renumber(Edit, frozen=True, tag="renumber"):
     number: Annotated[int, Meta(ge=11, le=85)] | None
 
 
-class Reshape(Edit, frozen=True, tag="reshape"):
+class Reshape(Edit, frozen=True, omit_defaults=True, tag="reshape"):
     """Puts other teeth, or none, in the place of those with these centres."""
 
     title: ClassVar[str] = "correction"
     removed: tuple[Point, ...]
     added: tuple[Tooth, ...]
+    fused: tuple[Fused, ...] = ()
+
+
+class Verdict(Struct, frozen=True):
+    """What an intra-oral scan did to the tooth with this centre."""
+
+    tooth: Point
+    left_because: str
+    """Empty if it was fused."""
+
+
+class Fuse(Edit, frozen=True, tag="fuse"):
+    """Gives teeth the crowns of an intra-oral scan."""
+
+    title: ClassVar[str] = "fusion"
+    fused: tuple[Fused, ...]
+    """Also holds teeth that were fused earlier, if their neighbours now leave them other room."""
+    jaw: Literal["upper", "lower"]
+    verdicts: tuple[Verdict, ...]
+    transform: tuple[tuple[float, float, float, float], ...]
+    """The rigid 4×4 map from the scan, in mm, to the CBCT."""
+    mean_mm: float
+    p95_mm: float
+    """Of the distances between the fused teeth's scanned crowns and their CBCT-only forms."""
+    error_map: EditFile
+
+
+class Unfuse(Edit, frozen=True, tag="unfuse"):
+    """Takes the teeth with these centres back to their CBCT-only forms."""
+
+    title: ClassVar[str] = "return to the CBCT"
+    teeth: tuple[Point, ...]
+    fused: tuple[Fused, ...]
+    """Neighbours that now have other room."""
 
 
 class Length(Struct, frozen=True):
@@ -144,7 +191,8 @@ class ConfirmOrientation(Edit, frozen=True, tag="confirm-orientation"):
     title: ClassVar[str] = "confirmation"
 
 
-AnyEdit = Crop | Scale | ConfirmOrientation | Measure | Erase | Renumber | Reshape | PlateDesign
+ToothEdit = Renumber | Reshape | Fuse | Unfuse
+AnyEdit = Crop | Scale | ConfirmOrientation | Measure | Erase | PlateDesign | ToothEdit
 
 
 class StageRecord(Struct, frozen=True):

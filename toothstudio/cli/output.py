@@ -8,8 +8,9 @@ from tqdm import tqdm
 
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import mesh_path
-from toothstudio.case.teeth import current_teeth, lost_corrections
+from toothstudio.case.teeth import current_teeth, fused_teeth, lost_corrections
 from toothstudio.jobs.compare import Comparison
+from toothstudio.jobs.fuse import Fusion
 from toothstudio.jobs.scale import describe_size
 from toothstudio.progress import OnProgress, Progress
 
@@ -39,7 +40,7 @@ def describe_case(case: Case) -> str:
     if case.stale_edits:
         lines.append("Earlier crops and sizes no longer apply, because the mesh was made again.")
     if lost_corrections(case):
-        lines.append("Some of your corrections no longer apply, because their teeth were not found again.")
+        lines.append("Some corrections or fusions no longer apply, because their teeth were not found again.")
     return "\n".join(lines)
 
 
@@ -59,6 +60,7 @@ def _teeth(case: Case) -> list[str]:
     return [
         f"{count_teeth(case)} in {case.folder / 'teeth'}: {' '.join(teeth)}",
         *(f"  Check {name}: {'; '.join(tooth.flags)}" for name, tooth in teeth.items() if tooth.flags),
+        *([f"  With scanned crowns: {' '.join(fused)}"] if (fused := fused_teeth(case)) else []),
     ]
 
 
@@ -68,6 +70,15 @@ def _palate(case: Case) -> list[str]:
         lines.append(verdict["text"])
     lines.append(describe_size(case))
     return lines if case.scale else [*lines, "Set it with 'toothstudio scale', or in the window."]
+
+
+def describe_fusion(fusion: Fusion) -> str:
+    lines = [
+        f"Fused in the {fusion.jaw} jaw: {' '.join(fusion.fused)}",
+        f"The scanned crowns lie {fusion.mean_mm:.2f} mm from the CBCT's on average, "
+        f"and 95 % within {fusion.p95_mm:.2f} mm.",
+    ]
+    return "\n".join(lines + [f"  {name} stays as it was: {why}." for name, why in fusion.left.items()])
 
 
 def describe_comparison(comparison: Comparison) -> str:

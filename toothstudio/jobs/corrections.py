@@ -1,6 +1,5 @@
 """Correcting the teeth that were found. Each correction is saved at once, and can be undone."""
 
-import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,20 +11,19 @@ import numpy as np
 from manifold3d import Manifold
 from msgspec.structs import replace
 
-from toothstudio.case.atomic import replacing
-from toothstudio.case.folder import EDITS_FOLDER, Case, changing
-from toothstudio.case.meshes import original_meshes, publish
-from toothstudio.case.record import Brush, Plane, Renumber, Reshape, Tooth
-from toothstudio.case.teeth import corrected_file, current_teeth
+from toothstudio.case.folder import Case, changing
+from toothstudio.case.meshes import cbct_meshes, original_meshes, publish, store_for_edit
+from toothstudio.case.record import Brush, Fused, Plane, Renumber, Reshape, Tooth
+from toothstudio.case.teeth import current_teeth, fused_teeth
 from toothstudio.errors import CaseError, InputError
 from toothstudio.geometry.cropping import crop_to_plane
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import largest_piece, mesh_volume
-from toothstudio.geometry.simplify import as_mesh, as_solid, joined, solid_balls
-from toothstudio.io.meshes import write_mesh
+from toothstudio.geometry.pieces import mesh_volume
+from toothstudio.geometry.simplify import as_mesh, as_solid, solid_balls
 from toothstudio.jobs.edits import checked_region
 from toothstudio.jobs.worker import Worker, call_in_worker
 from toothstudio.teeth.anatomy import FDI_NUMBERS
+from toothstudio.teeth.contacts import clear_of, near, with_origin_of
 
 PAINTED = "painted by hand"
 _TITLE = "Shaping the tooth"
@@ -40,16 +38,16 @@ def renumber_tooth(folder: Folder, name: str, number: int | None) -> Case:
     """Give a tooth an FDI number, primary ones included, or none. A tooth that had that number loses it."""
     if number is not None and number not in FDI_NUMBERS:
         raise InputError(f"{number} is not an FDI tooth number. They run from 11 to 48, and from 51 to 85.")
-    with _correcting(folder) as case:
+    with correcting(folder) as case:
         case.record.edits.append(
-            Renumber(_tooth(case, name).centre, number and int(number), basis=case.basis)
+            Renumber(named_tooth(case, name).centre, number and int(number), basis=case.basis)
         )
     return case
 
 
 def delete_tooth(folder: Folder, name: str) -> Case:
-    with _correcting(folder) as case:
-        case.record.edits.append(Reshape((_tooth(case, name).centre,), (), basis=case.basis))
+    with correcting(folder) as case:
+        case.record.edits.append(Reshape((named_tooth(case, name).centre,), (), basis=case.basis))
     return case
 
 
@@ -61,12 +59,12 @@ def merge_teeth(
     worker: Worker | None = None,
     cancel: threading.Event | None = None,
 ) -> Case:
-    """Make one tooth of two parts. It has the first one's number, or else the other's."""
-    with _correcting(folder) as case:
-        first, second = _tooth(case, name), _tooth(case, other)
+    """Make one tooth of two parts, from the CBCT. It has the first one's number, or else the other's."""
+    with correcting(folder) as case:
+        first, second = named_tooth(case, name), named_tooth(case, other)
         if first == second:
             raise InputError("Choose two different teeth to merge.")
-        meshes = original_meshes(case)
+        meshes = cbct_meshes(case)
         pieces = [meshes[str(name)], meshes[str(other)]]
         [(mesh, tooth)] = _shape(case, worker, cancel, "from_solids", solids=[pieces])
         if (
@@ -75,7 +73,7 @@ def merge_teeth(
         ):
             raise InputError("These two cannot be one tooth: they hardly touch, or together are too large.")
         named = first if first.label in FDI_NUMBERS or second.label not in FDI_NUMBERS else second
-        _replace(case, [name, other], [(mesh, _numbered_as(tooth, named))])
+        case.record.edits.append(_replacing(case, [name, other], [(mesh, _numbered_as(tooth, named))]))
     return case
 
 
@@ -87,9 +85,9 @@ def split_tooth(
     worker: Worker | None = None,
     cancel: threading.Event | None = None,
 ) -> Case:
-    """Make two teeth of one, along a plane. The larger keeps the number."""
-    with _correcting(folder) as case:
-        whole, mesh = _tooth(case, name), original_meshes(case)[str(name)]
+    """Make two teeth of one along a plane, from the CBCT. The larger keeps the number."""
+    with correcting(folder) as case:
+        whole, mesh = named_tooth(case, name), cbct_meshes(case)[str(name)]
         point, normal = np.array(plane.point, float), np.array(plane.normal, float)
         checked_region(plane)
         halves = [crop_to_plane(mesh, point, side * normal, cap=True) for side in (1, -1)]
@@ -97,7 +95,7 @@ def split_tooth(
         if mesh_volume(halves[1]) < _LEAST_MM3:
             raise InputError("That line does not divide the tooth. Draw it right across.")
         (larger, tooth), smaller = _shape(case, worker, cancel, "from_solids", solids=[[h] for h in halves])
-        _replace(case, [name], [(larger, _numbered_as(tooth, whole)), smaller])
+        case.record.edits.append(_replacing(case, [name], [(larger, _numbered_as(tooth, whole)), smaller]))
     return case
 
 
@@ -111,27 +109,39 @@ def add_tooth(
     """Outline a missed tooth from a point inside it, in LPS mm. It has no number until it is given one."""
     if len(point) != 3 or not np.isfinite(point).all():
         raise InputError("The point needs three numbers.")
-    with _correcting(folder) as case:
+    with correcting(folder) as case:
         speck = Manifold.sphere(0.05).translate(list(point))
-        for name, mesh in _near(original_meshes(case), np.array([point, point])).items():
+        for name, mesh in near(original_meshes(case), np.array([point, point])).items():
             if not (as_solid(mesh) ^ speck).is_empty():
                 raise InputError(
                     f"That point is in tooth {name.replace('-', ' ')}. Click in the missed tooth."
                 )
-        _replace(case, [], _shape(case, worker, cancel, "from_click", point=np.array(point, float)))
+        case.record.edits.append(
+            _replacing(case, [], _shape(case, worker, cancel, "from_click", point=np.array(point, float)))
+        )
     return case
 
 
 def paint_tooth(folder: Folder, name: str, brush: Brush, *, erase: bool = False) -> Case:
     """Add a brush's balls to a tooth, or take them from it. The rest of its surface stays as it is."""
     checked_region(brush)
-    with _correcting(folder) as case:
-        tooth, before = _tooth(case, name), as_solid(original_meshes(case)[str(name)])
+    with correcting(folder) as case:
+        tooth, shown = named_tooth(case, name), original_meshes(case)[str(name)]
         paint = solid_balls(np.array(brush.balls, float))
-        if (before ^ paint).is_empty():
+        if (as_solid(shown) ^ paint).is_empty():
             raise InputError(f"The brush did not touch tooth {name}. Start each stroke on the tooth.")
-        mesh = as_mesh(before - paint if erase else before + paint)
-        _replace(case, [name], [(mesh, replace(tooth, flags=tuple(dict.fromkeys((*tooth.flags, PAINTED)))))])
+
+        def painted(mesh: Mesh) -> Mesh:
+            return as_mesh(as_solid(mesh) - paint if erase else as_solid(mesh) + paint)
+
+        tooth = replace(tooth, flags=tuple(dict.fromkeys((*tooth.flags, PAINTED))))
+        edit = _replacing(case, [name], [(painted(cbct_meshes(case)[str(name)]), tooth)])
+        if str(name) in fused_teeth(case):  # Both forms are painted, so the stroke outlasts going back.
+            others = [mesh for other, mesh in original_meshes(case).items() if other != str(name)]
+            mesh = with_origin_of(clear_of(painted(shown), others), shown)
+            file, volume = store_for_edit(case, mesh), round(mesh_volume(mesh), 1)
+            edit = replace(edit, fused=(Fused(tooth.centre, edit.added[0].volume_mm3, volume, file, file),))
+        case.record.edits.append(edit)
     return case
 
 
@@ -141,15 +151,15 @@ def prepare_corrections(case: Case, worker: Worker, cancel: threading.Event | No
 
 
 @contextmanager
-def _correcting(folder: Folder) -> Iterator[Case]:
+def correcting(folder: Folder) -> Iterator[Case]:
     with changing(Path(folder)) as case:
         if case.kind != "teeth" or not case.finished:
-            raise CaseError("Only teeth can be corrected, and only once they have been found.")
+            raise CaseError("Only teeth can be corrected or fused, and only once they have been found.")
         yield case
         publish(case)
 
 
-def _tooth(case: Case, name: str) -> Tooth:
+def named_tooth(case: Case, name: str) -> Tooth:
     if str(name) not in (teeth := current_teeth(case)):
         raise InputError(f"There is no tooth {name}. Choose from {', '.join(teeth)}.")
     return teeth[str(name)]
@@ -166,31 +176,18 @@ def _shape(
     return call(_TITLE, f"toothstudio.teeth.reshaping:{how}", {"case": case, **given}, cancel=cancel)
 
 
-def _near(meshes: dict[str, Mesh], bounds: np.ndarray) -> dict[str, Mesh]:
-    return {
-        n: m
-        for n, m in meshes.items()
-        if (m.bounds[0] <= bounds[1]).all() and (m.bounds[1] >= bounds[0]).all()
-    }
-
-
-def _replace(case: Case, names: list[str], made: _Made) -> None:
-    """New teeth yield to those that stay, so that none passes through another."""
-    staying = {name: mesh for name, mesh in original_meshes(case).items() if name not in map(str, names)}
-    added = []
-    for mesh, tooth in made:
+def _replacing(case: Case, names: list[str], made: _Made) -> Reshape:
+    """New teeth yield to both forms of those that stay, so that none passes through another."""
+    shown, fused = original_meshes(case), fused_teeth(case)
+    forms = [*cbct_meshes(case).items(), *((name, shown[name]) for name in fused)]
+    staying = [mesh for name, mesh in forms if name not in map(str, names)]
+    for mesh, _ in made:
         before = mesh_volume(mesh)
-        if before >= _LEAST_MM3:
-            mesh = largest_piece(
-                as_mesh(as_solid(mesh) - joined(map(as_solid, _near(staying, mesh.bounds).values())))
-            )
-        if mesh_volume(mesh) < max(_LEAST_MM3, before / 2):
+        staying.append(clear_of(mesh, staying) if before >= _LEAST_MM3 else mesh)
+        if mesh_volume(staying[-1]) < max(_LEAST_MM3, before / 2):
             raise InputError("That would leave too little to be a tooth of its own, so nothing was changed.")
-        added.append(replace(tooth, volume_mm3=round(mesh_volume(mesh), 1), file=secrets.token_hex(8)))
-        staying[added[-1].file] = mesh
-    (case.folder / EDITS_FOLDER).mkdir(exist_ok=True)
-    for tooth in added:
-        with replacing(corrected_file(case, tooth)) as draft:
-            write_mesh(staying[tooth.file], draft)
-    removed = tuple(_tooth(case, name).centre for name in names)
-    case.record.edits.append(Reshape(removed, tuple(added), basis=case.basis))
+    added = (
+        replace(tooth, volume_mm3=round(mesh_volume(mesh), 1), file=store_for_edit(case, mesh))
+        for mesh, (_, tooth) in zip(staying[-len(made) :], made, strict=True)
+    )
+    return Reshape(tuple(named_tooth(case, name).centre for name in names), tuple(added), basis=case.basis)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from math import inf
 from os import PathLike
 from pathlib import Path
 
@@ -113,6 +114,16 @@ def write_meshes(
     return exported
 
 
+def write_signed_map(mesh: Mesh, path: str | PathLike[str], limit_mm: float, overwrite: bool) -> Path:
+    """A PLY of a mesh, coloured by its "signed_mm" attribute."""
+    if (path := Path(path)).suffix.lower() != ".ply":
+        raise InputError("An error map is saved as PLY. Give it a name that ends in .ply.")
+    if not 0 < limit_mm < inf:
+        raise InputError("The range of the error map's colours must be a length above 0 mm.")
+    colours = value_colours(mesh.attributes["signed_mm"], limit_mm)
+    return write_meshes({path: mesh.with_attributes(colour=colours)}, overwrite)[0]
+
+
 def write_files(files: Mapping[Path, Callable[[Path], object]], overwrite: bool) -> None:
     """Write files for the user to keep, each by its function. None takes its name until all are complete."""
     try:
@@ -179,7 +190,7 @@ def _by_jaw(meshes: dict[str, Mesh], teeth: dict[str, Tooth]) -> dict[str, Mesh]
         own = [mesh for name, mesh in meshes.items() if name in teeth and jaw(teeth[name]) == side]
         base = [meshes[name] for name in meshes if name == f"{side}-base"]
         whole = merge_meshes(own + base)
-        if base and not whole.attributes and not len(border_edges(whole.faces)):
+        if base and "colour" not in whole.attributes and not len(border_edges(whole.faces)):
             whole = as_mesh(joined(map(as_solid, own + base)))
         if len(whole.faces):
             jaws[side] = whole
