@@ -113,7 +113,7 @@ def generated(_: Path) -> Rows:
     crest_errors = []
     for seed in range(TRAINING_SHAPES, TRAINING_SHAPES + GENERATED):
         rng = np.random.default_rng(seed)
-        shape, pose = example(*varied_cleft(seed), rng), any_pose(rng)
+        shape, pose = example(varied_cleft(seed), rng), any_pose(rng)
         seen, crest, kind = shape["seen"], shape["crest"], KINDS[shape["kind"]]
         shown = (seen[:, 3] > -rng.uniform(3, 8)) & (seen[:, 1] > crest[:, 1].min() - rng.uniform(1, 6))
         points = transform_points(pose, seen[shown, :3] + rng.normal(0, 0.15, (shown.sum(), 3)))

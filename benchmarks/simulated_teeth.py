@@ -1,12 +1,11 @@
 """Finding and numbering on simulated patients whom the models were not trained on.
 
-python benchmarks/simulated_teeth.py LIBRARY [PATIENTS]
+python benchmarks/simulated_teeth.py [PATIENTS]
 """
 
 import sys
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from surfaces import Segmented
@@ -22,8 +21,8 @@ from toothstudio.training.tooth_library import load_library
 FIRST_SEED = 8000
 
 
-def main(library: str, patients: str = "12") -> None:
-    make_form = partial(random_form, load_library(Path(library)))
+def main(patients: str = "12") -> None:
+    make_form = partial(random_form, load_library())
     counts: Counter[str] = Counter()
     overlaps = []
     for seed in range(FIRST_SEED, FIRST_SEED + int(patients)):

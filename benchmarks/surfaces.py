@@ -1,6 +1,6 @@
 """The surface network on shapes that it was never trained on.
 
-    python benchmarks/surfaces.py SHARED LIBRARY [--without-curvature WEIGHTS]
+    python benchmarks/surfaces.py SHARED [--without-curvature WEIGHTS]
 
 Prints the table of Fang et al. (2022) for scanned crowns, how well defects are kept, whether grooves
 are invented on smooth crowns, and the narrow band against the full 256³ query.
@@ -257,10 +257,9 @@ def narrow_band(segmented: Segmented) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("library", type=Path, help="from `python -m toothstudio.training prepare`")
     parser.add_argument("--without-curvature", type=Path, metavar="WEIGHTS")
     options = parser.parse_args()
-    library, ablated = load_library(options.library), None
+    library, ablated = load_library(), None
     if options.without_curvature:
         ablated = Delineator().eval()
         ablated.load_state_dict(load_file(options.without_curvature))

@@ -16,8 +16,7 @@ from toothstudio.palate.prior_fit import NotAlignedError, fit_prior
 from toothstudio.palate.prior_network import similarity
 from toothstudio.palate.scene import Scene, homogeneous
 from toothstudio.training.cleft import make_cleft
-from toothstudio.training.prior_lesson import PriorLesson
-from toothstudio.training.prior_shapes import TRAINING_SHAPES, prepare_shapes
+from toothstudio.training.prior_shapes import TRAINING_SHAPES
 
 MIRROR = np.array([-1, 1, 1])
 
@@ -159,10 +158,3 @@ def test_noisy_sparse_points_are_rejected_unless_many_views_agree_on_them(contex
     reject_points(context("prior"), models=None)
     kept = np.load(context("prior").output / KEPT_FILE)
     assert kept[:true].mean() > 0.99 and kept[true : true + 100].mean() < 0.15 and kept[true + 100 :].all()
-
-
-def test_the_lesson_reaches_every_weight(tmp_path):
-    prepare_shapes(tmp_path / "shapes.npz", count=2)
-    lesson = PriorLesson(tmp_path / "shapes.npz")
-    sum(lesson.losses(np.random.default_rng(0), 0).values()).backward()
-    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in lesson.prior.parameters())

@@ -20,8 +20,11 @@ from toothstudio.jobs.corrections import (
     split_tooth,
 )
 from toothstudio.jobs.demo import demo_input, run_demo
+from toothstudio.jobs.doctor import SetupCheck, check_setup
 from toothstudio.jobs.edits import confirm_orientation, crop_case, open_case, redo_edit, undo_edit
+from toothstudio.jobs.evaluate import Evaluation, evaluate_teeth
 from toothstudio.jobs.export import export_case
+from toothstudio.jobs.fuse import Fusion, fuse_scan, fusions, unfuse_teeth
 from toothstudio.jobs.measure import (
     add_measurement,
     clear_measurements,
@@ -49,6 +52,7 @@ from toothstudio.jobs.scale import (
     write_marker_sheet,
 )
 from toothstudio.jobs.teeth import import_scan, segment_teeth
+from toothstudio.jobs.train import Training, train_model
 from toothstudio.palate.smoothing import Smoothing
 from toothstudio.plate.checks import Check
 from toothstudio.plate.design import Dab, Design
@@ -66,6 +70,8 @@ __all__ = [
     "Crowns",
     "Dab",
     "Design",
+    "Evaluation",
+    "Fusion",
     "InputError",
     "JobError",
     "Lasso",
@@ -77,12 +83,15 @@ __all__ = [
     "PlateSite",
     "Progress",
     "Ridges",
+    "SetupCheck",
     "Smoothing",
     "ToothStudioError",
+    "Training",
     "add_measurement",
     "add_tooth",
     "analyse_palate",
     "check_marker",
+    "check_setup",
     "clear_measurements",
     "compare_meshes",
     "confirm_orientation",
@@ -95,9 +104,12 @@ __all__ = [
     "demo_input",
     "describe_size",
     "draw_sides",
+    "evaluate_teeth",
     "export_case",
     "export_plate",
     "first_usable_frame",
+    "fuse_scan",
+    "fusions",
     "import_scan",
     "list_series",
     "make_plate",
@@ -120,7 +132,9 @@ __all__ = [
     "split_tooth",
     "tooth_movement",
     "tooth_sizes",
+    "train_model",
     "undo_edit",
+    "unfuse_teeth",
     "write_error_map",
     "write_marker_sheet",
     "write_measurements",

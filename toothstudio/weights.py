@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
@@ -39,16 +40,20 @@ def checked_models(choice: str | PathLike[str] | None) -> Path | None:
             "or go back to the bundled models."
         )
     for name in models_in(folder):
-        try:
-            fits = _shapes(model_path(name, folder)) == _shapes(model_path(name))
-        except (SafetensorError, OSError):
-            fits = False
-        if not fits:
-            raise InputError(f"{model_path(name, folder)} is damaged, or is not ToothStudio's {name}.")
+        check_weights(name, model_path(name, folder))
     return folder
 
 
-def keep_weights(names: list[str], folder: Path | None, destination: Path) -> None:
+def check_weights(name: str, path: Path) -> None:
+    try:
+        fits = _shapes(path) == _shapes(model_path(name))
+    except (SafetensorError, OSError):
+        fits = False
+    if not fits:
+        raise InputError(f"{path} is missing or damaged, or is not ToothStudio's {name}.")
+
+
+def keep_weights(names: Iterable[str], folder: Path | None, destination: Path) -> None:
     """A case keeps a copy of the user's own weights, so that later work on it uses the same."""
     for name in set(names).intersection(models_in(folder)):
         shutil.copyfile(source := model_path(name, folder), destination / source.name)

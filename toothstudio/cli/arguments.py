@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from toothstudio.cli import plate
+from toothstudio.cli import doctor, evaluate, fuse, plate, train
 
 _UNITS = ("mm", "cm", "m", "inch")
 
@@ -244,7 +244,11 @@ _COMMANDS: list[tuple[str, str, Callable[[argparse.ArgumentParser], None]]] = [
     ("marker", "write the sheet of size markers, to be printed", _marker),
     ("scale", "set a palate's size", _scale),
     ("plate", "make a printable presurgical plate", partial(plate.describe, numbers=_numbers, units=_UNITS)),
+    ("fuse", "put scanned crowns on a case's roots", partial(fuse.describe, numbers=_numbers, units=_UNITS)),
     ("compare", "measure a mesh against a reference", _compare),
     ("measure", "save the sizes of teeth, and their movement, as a table", _measure),
     ("export", "save a case's meshes", _export),
+    ("train", "train a model on simulation or on your own data", train.describe),
+    ("evaluate", "score the teeth models on labelled scans", evaluate.describe),
+    ("doctor", "check this computer, and say how to mend each fault", doctor.describe),
 ]

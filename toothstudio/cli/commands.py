@@ -10,7 +10,7 @@ from typing import Any
 
 from toothstudio import api
 from toothstudio.case.folder import is_case
-from toothstudio.cli import plate
+from toothstudio.cli import doctor, evaluate, fuse, plate, train
 from toothstudio.cli.output import count_teeth, describe_case, describe_comparison, progress_bar
 from toothstudio.jobs.export import check_exportable
 from toothstudio.palate.anatomy import LANDMARKS
@@ -177,4 +177,8 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "compare": _compare,
     "measure": _measure,
     "export": _export,
+    "fuse": fuse.run,
+    "train": train.run,
+    "evaluate": evaluate.run,
+    "doctor": doctor.run,
 }

@@ -14,6 +14,7 @@ from toothstudio.jobs.edits import checked_region
 from toothstudio.jobs.runner import run_stages
 from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
+from toothstudio.teeth.field import RESOLUTION_MM
 from toothstudio.weights import checked_models, model_hash
 
 _READING = "Reading the scan"
@@ -45,7 +46,7 @@ def segment_teeth(
     *,
     series: int | None = None,
     labels: str | PathLike[str] | None = None,
-    resolution_mm: float = 0.1,
+    resolution_mm: float = RESOLUTION_MM,
     grid: int | None = None,
     box: Box | None = None,
     models: str | PathLike[str] | None = None,

@@ -29,6 +29,12 @@ def fdi_number(upper: bool, left: bool, position: int) -> int:
     return 10 * quadrant + position
 
 
+def place_of(number: int) -> tuple[bool, bool, int]:
+    """Whether a tooth of either dentition is upper, whether it is left, and its count from the midline."""
+    quadrant = (number // 10 - 1) % 4
+    return quadrant < 2, quadrant in (1, 2), number % 10
+
+
 def arch_curve(arc_mm: np.ndarray, bend_mm: float, final_heading: float = 1.35) -> np.ndarray:
     """LPS (x, y) on a dental arch, at signed distances along it from the midline. Left is positive."""
     steps = np.arange(0, 130, 0.5)

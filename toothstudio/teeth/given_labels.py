@@ -8,7 +8,6 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from toothstudio.errors import InputError
-from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.pieces import principal_extents
 from toothstudio.geometry.volume import Volume
 from toothstudio.teeth.anatomy import FDI_NUMBERS, FDI_OF_UNIVERSAL
@@ -16,7 +15,14 @@ from toothstudio.teeth.networks import Delineator
 from toothstudio.teeth.numbering import Number
 from toothstudio.teeth.outlines import LEAST_TOOTH_MM3, Outline
 from toothstudio.teeth.resample import resample
-from toothstudio.teeth.solids import FAR_OUTSIDE_MM, largest_part, one_solid, points_inside, volume_inside
+from toothstudio.teeth.solids import (
+    FAR_OUTSIDE_MM,
+    label_masks,
+    largest_part,
+    one_solid,
+    points_inside,
+    volume_inside,
+)
 from toothstudio.teeth.votes import Ballot
 
 _MOST_LABELS = 255
@@ -38,12 +44,9 @@ def tooth_masks(labels: Volume) -> dict[int, Volume]:
     for plane, source in zip(ranks.T, labels.voxels.T, strict=True):
         plane[...] = np.searchsorted(values, source)
     masks = {}
-    for rank, box in enumerate(ndimage.find_objects(ranks.T), 1):
-        affine = labels.affine.copy()
-        affine[:3, 3] = transform_points(affine, np.array([side.start for side in box[::-1]]) - 3)
-        whole = np.pad(ranks[box[::-1]] == rank, 3)
-        if volume_inside(Volume(whole, affine)) <= _LARGEST_TOOTH_MM3:
-            mask = Volume(largest_part(whole), affine)
+    for rank, whole in label_masks(Volume(ranks, labels.affine)).items():
+        if volume_inside(whole) <= _LARGEST_TOOTH_MM3:
+            mask = Volume(largest_part(whole.voxels), whole.affine)
             if (
                 volume_inside(mask) >= LEAST_TOOTH_MM3
                 and principal_extents(points_inside(mask))[0] <= _LONGEST_TOOTH_MM

@@ -13,12 +13,11 @@ from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.networks import Delineator
 from toothstudio.teeth.numbering import Number
 from toothstudio.teeth.outlines import Outline
-from toothstudio.teeth.solids import points_inside
+from toothstudio.teeth.solids import long_axis, points_inside
 
 _METAL = 2.6
 _LEAST_METAL_MM3 = 8.0
 _SURE_NUMBER = 0.9
-_LEAST_AXIS_MM = 7.0
 
 
 def describe_tooth(examiner: Examiner, outline: Outline, mesh: Mesh, label: int, number: Number) -> Tooth:
@@ -26,19 +25,12 @@ def describe_tooth(examiner: Examiner, outline: Outline, mesh: Mesh, label: int,
     return Tooth(
         label,
         tuple(outline.points.mean(0).round(2).tolist()),
-        tuple(_long_axis(outline.points, found.crownward).tolist()),
+        tuple(long_axis(outline.points, found.crownward).tolist()),
         round(float(found.position @ CROWN_HEIGHT_MM["upper" if found.upper > 0.5 else "lower"]), 1),
         round(mesh_volume(mesh), 1),
         round(number.confidence, 3),
         tuple(review_flags(examiner, outline, number)),
     )
-
-
-def _long_axis(points: np.ndarray, crownward: np.ndarray) -> np.ndarray:
-    """From the middle of the roots to the middle of the crown. A tooth with little root keeps its votes."""
-    low, high = np.quantile(heights := points @ crownward, [0.25, 0.7])
-    axis = points[heights >= high].mean(0) - points[heights <= low].mean(0)
-    return axis / np.linalg.norm(axis) if np.linalg.norm(axis) > _LEAST_AXIS_MM else crownward
 
 
 def review_flags(examiner: Examiner, outline: Outline, number: Number) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
-from itertools import count, product
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -12,9 +12,8 @@ import torch
 from toothstudio.case.folder import SCAN_FILE, Case
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.case.teeth import FIRST_UNNUMBERED, tooth_name
-from toothstudio.devices import on_best_device, side_by_side
+from toothstudio.devices import on_best_device
 from toothstudio.errors import InputError
-from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.meshes import write_mesh
 from toothstudio.io.scans import read_scan
@@ -22,6 +21,7 @@ from toothstudio.io.volumes import read_nifti
 from toothstudio.progress import Report, portion
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.detection import detect_teeth
+from toothstudio.teeth.field import checked_field, searched_field, within
 from toothstudio.teeth.given_labels import given_numbers, given_outlines, tooth_masks
 from toothstudio.teeth.greys import GreyScale
 from toothstudio.teeth.networks import Delineator, Detector, Network, load_network
@@ -29,13 +29,10 @@ from toothstudio.teeth.numbering import Number, number_teeth
 from toothstudio.teeth.outline_files import load_outlines, save_outlines
 from toothstudio.teeth.outlines import Outline, outline_teeth
 from toothstudio.teeth.review import describe_tooth
-from toothstudio.teeth.surfaces import ImplicitTooth, tooth_mesh
+from toothstudio.teeth.surfaces import tooth_meshes
 from toothstudio.teeth.votes import poll
 from toothstudio.weights import keep_weights
 
-_COARSEST_VOXEL_MM = 1.25
-_WIDEST_FIELD_MM = 450
-_LEAST_FIELD_MM = 10
 _LABEL_CONTEXT_MM = 12
 
 _Numbered = tuple[list[Outline], list[Number], str | None]
@@ -49,12 +46,12 @@ def outline(
     models: Path | None,
 ) -> Findings:
     """Each tooth's voxel outline and number, from the networks or from a label file."""
-    scan = _checked(_within(read_nifti(context.case.folder / SCAN_FILE), box))
+    scan = checked_field(within(read_nifti(context.case.folder / SCAN_FILE), box))
     greys = GreyScale.of(scan)
     if labels_digest and not labels:
         raise InputError("This case was made from a label file. Give that file again.")
     keep_weights([Detector.NAME, Delineator.NAME], models, context.output)
-    work = partial(_given, labels) if labels else partial(_found, context.report)
+    work = partial(_given, labels) if labels else partial(found_teeth, context.report)
     outlines, numbers, system = on_best_device(partial(work, scan, greys, models))
     save_outlines(context.output, outlines, numbers)
     return {"greys": asdict(greys), "given_numbering": system}
@@ -62,8 +59,7 @@ def outline(
 
 def searched_scan(case: Case) -> tuple[Volume, GreyScale]:
     """The part of the scan in which teeth were looked for, and its greys."""
-    scan = _within(read_nifti(case.folder / SCAN_FILE), case.record.stages["outline"].settings["box"])
-    return scan, GreyScale(**case.findings("outline")["greys"])
+    return searched_field(case), GreyScale(**case.findings("outline")["greys"])
 
 
 def case_network(case: Case, kind: type[Network], device: torch.device) -> Network:
@@ -76,14 +72,10 @@ def surface(context: StageContext, resolution_mm: float, grid: int | None) -> Fi
     scan, greys = searched_scan(context.case)
     outlines, numbers = load_outlines(context.case.stage_folder("outline"))
 
-    def shape(examiner: Examiner, own: Outline) -> Mesh:
-        tooth = ImplicitTooth.of(examiner, own, [other for other in outlines if other is not own])
-        return tooth_mesh(tooth.sampled(tooth.grid(resolution_mm, grid)))
-
     def shape_all(device: torch.device) -> Findings:
         examiner = Examiner(scan, greys, case_network(context.case, Delineator, device))
         teeth, unnumbered = {}, count(FIRST_UNNUMBERED)
-        meshes = side_by_side(partial(shape, examiner), outlines)
+        meshes = tooth_meshes(examiner, outlines, resolution_mm, grid)
         for done, (mesh, own, number) in enumerate(zip(meshes, outlines, numbers, strict=True)):
             context.report((done + 2) / (len(outlines) + 2))
             if len(mesh.faces):
@@ -97,7 +89,7 @@ def surface(context: StageContext, resolution_mm: float, grid: int | None) -> Fi
     return on_best_device(shape_all)
 
 
-def _found(
+def found_teeth(
     report: Report, scan: Volume, greys: GreyScale, models: Path | None, device: torch.device
 ) -> _Numbered:
     detector = load_network(Detector, device, models)
@@ -119,26 +111,3 @@ def _given(
     ours = number_teeth([outline.evidence for outline in outlines.values()])
     system, numbers = given_numbers(list(outlines), ours)
     return list(outlines.values()), numbers, system
-
-
-def _within(scan: Volume, box: list[list[float]] | None) -> Volume:
-    if box is None:
-        return scan
-    block, grid = scan.grid.part_covering(np.array(list(product(*zip(*box, strict=True)))))
-    if (np.array(grid.shape) * grid.spacing).min() < _LEAST_FIELD_MM:
-        raise InputError(f"The box holds under {_LEAST_FIELD_MM} mm of the scan. Draw it round whole teeth.")
-    return Volume(scan.voxels[block], grid.affine)
-
-
-def _checked(scan: Volume) -> Volume:
-    if scan.spacing.max() > _COARSEST_VOXEL_MM:
-        raise InputError(
-            f"This scan's slices are {scan.spacing.max():.3g} mm apart, too coarse to outline teeth. "
-            f"Export it at full resolution: the limit is {_COARSEST_VOXEL_MM} mm."
-        )
-    if (field := np.ptp(scan.bounds, axis=0).max()) > _WIDEST_FIELD_MM:
-        raise InputError(
-            f"This scan is {field:.0f} mm across, more than a head: the limit is {_WIDEST_FIELD_MM} mm. "
-            "Check its voxel size, or export the jaws alone."
-        )
-    return scan

@@ -1,9 +1,11 @@
 """From a tooth's voxel outline to its implicit surface and its mesh."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from toothstudio.devices import side_by_side
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.narrow_band import sample_near_surface
@@ -64,6 +66,16 @@ class ImplicitTooth:
             return own.minimum(room).numpy()
 
         return sample_near_surface(self.depth_at, guess, grid)
+
+
+def tooth_meshes(
+    examiner: Examiner, outlines: list[Outline], resolution_mm: float, grid: int | None = None
+) -> Iterator[Mesh]:
+    def shape(own: Outline) -> Mesh:
+        tooth = ImplicitTooth.of(examiner, own, [other for other in outlines if other is not own])
+        return tooth_mesh(tooth.sampled(tooth.grid(resolution_mm, grid)))
+
+    return side_by_side(shape, outlines)
 
 
 def tooth_mesh(depth: Volume) -> Mesh:

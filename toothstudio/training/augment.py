@@ -1,13 +1,11 @@
 """Making each view of a stored scan look like another scanner's, of another patient."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from toothstudio.geometry.volume import Grid
-from toothstudio.teeth.greys import AIR, GreyScale
+from toothstudio.teeth.greys import AIR
 from toothstudio.teeth.resample import grid_points
 from toothstudio.training.fields import blurred, log_uniform, smooth_noise
 
@@ -32,13 +30,9 @@ def field_of_view(rng: np.random.Generator, grid: Grid, cuts: int, reach_mm: flo
     return kept
 
 
-def regreyed(
-    rng: np.random.Generator, values: Tensor, greys: GreyScale, voxel_mm: float, seen: Tensor
-) -> Tensor:
-    """On a misjudged grey scale, with more blur and noise, and with padding where unseen."""
-    span = (greys.dentin - greys.soft_tissue) * np.exp(rng.normal(0, 0.17))
-    soft_tissue = greys.soft_tissue + rng.normal(0, 0.08)
-    image = replace(greys, soft_tissue=soft_tissue, dentin=soft_tissue + span).apply(values)
+def regreyed(rng: np.random.Generator, values: Tensor, voxel_mm: float, seen: Tensor) -> Tensor:
+    """The common grey scale misjudged, with more blur and noise, and with padding where unseen."""
+    image = (values.nan_to_num(AIR) - rng.normal(0, 0.08)) / np.exp(rng.normal(0, 0.17))
     image = image + rng.uniform(-0.15, 0.15) * image.clamp(0, 2) * (1 - image.clamp(0, 2))
     if rng.random() < 0.25:
         image = blurred(image, (rng.uniform(0.25, 0.95) * rng.uniform(0.8, 1.2, 3)).tolist())

@@ -32,9 +32,9 @@ _VIEWS = [
 ]
 
 
-def make_contact_sheet(library: Path, picture: Path, scans: list[Path]) -> None:
+def make_contact_sheet(picture: Path, scans: list[Path]) -> None:
     """One row for each scan, real ones first."""
-    make_form = partial(random_form, load_library(library))
+    make_form = partial(random_form, load_library())
     rows = [_row(read_scan(path).volume) for path in scans]
     rows += [_row(simulate_scan(make_form, seed).scan) for seed in range(_SIMULATED)]
     Image.fromarray((np.clip((np.vstack(rows) - AIR) / 2.6, 0, 1) * 255).astype(np.uint8)).save(picture)

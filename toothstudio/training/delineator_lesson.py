@@ -10,7 +10,9 @@ from toothstudio.devices import fast_precision
 from toothstudio.geometry.volume import Grid
 from toothstudio.teeth.networks import Delineator, Detector
 from toothstudio.teeth.resample import resample, values_at
+from toothstudio.teeth.solids import points_inside
 from toothstudio.training.augment import field_of_view, regreyed, rough_label, stretched
+from toothstudio.training.loop import Moment
 from toothstudio.training.marking import overlap_loss, stacked
 from toothstudio.training.scan_store import ScanStore, StoredScan
 from toothstudio.training.tooth_shapes import REACH_MM
@@ -27,19 +29,19 @@ _BAND_LOGITS = 4
 
 
 def delineator_loss(
-    network: Delineator, store: ScanStore, rng: np.random.Generator, step: int, curvature_from: int = 0
+    network: Delineator, store: ScanStore, rng: np.random.Generator, moment: Moment, curvature_from: float = 0
 ) -> dict[str, Tensor]:
     """One tooth to find in a whole close-up, and some whose rough label is to become a surface."""
     surfaces = [
-        _surface_losses(network, rng, *_with_tooth(rng, store, step), step >= curvature_from)
+        _surface_losses(network, rng, *_with_tooth(rng, store, moment.step), moment.share >= curvature_from)
         for _ in range(_SURFACES)
     ]
     means = {name: torch.stack([losses[name] for losses in surfaces]).mean() for name in surfaces[0]}
-    return _outline_losses(network, rng, store.draw(rng, step)) | means
+    return _outline_losses(network, rng, store.draw(rng, moment.step)) | means
 
 
 def _outline_losses(network: Delineator, rng: np.random.Generator, stored: StoredScan) -> dict[str, Tensor]:
-    teeth = stored.simulated.teeth
+    teeth = stored.known.teeth
     tooth = teeth[rng.integers(len(teeth))] if teeth and rng.random() > _DECOY_SHARE else None
     grid = _misplaced(rng, *((tooth.centre, tooth.crownward) if tooth else _false_find(rng, stored)))
     distance = resample(tooth.distance, grid, REACH_MM) if tooth else torch.full(grid.shape, REACH_MM)
@@ -58,7 +60,7 @@ def _outline_losses(network: Delineator, rng: np.random.Generator, stored: Store
 def _surface_losses(
     network: Delineator, rng: np.random.Generator, stored: StoredScan, tooth: TrueTooth, curvature: bool
 ) -> dict[str, Tensor]:
-    grid = Delineator.snug(_misplaced(rng, tooth.centre, tooth.crownward), tooth.inside)
+    grid = Delineator.snug(_misplaced(rng, tooth.centre, tooth.crownward), points_inside(tooth.depth))
     image, seen = _shown(rng, stored, grid)
     distance = resample(tooth.distance, grid, REACH_MM)
     label = rough_label(rng, distance, Delineator.VOXEL_MM) * seen
@@ -99,7 +101,7 @@ def _depth_error(logits: Tensor, truth: Tensor, counts: Tensor) -> Tensor:
 
 
 def _with_tooth(rng: np.random.Generator, store: ScanStore, step: int) -> tuple[StoredScan, TrueTooth]:
-    while not (teeth := (stored := store.draw(rng, step)).simulated.teeth):
+    while not (teeth := (stored := store.draw(rng, step)).known.teeth):
         pass
     return stored, teeth[rng.integers(len(teeth))]
 
@@ -114,15 +116,15 @@ def _misplaced(rng: np.random.Generator, centre: np.ndarray, crownward: np.ndarr
 
 def _shown(rng: np.random.Generator, stored: StoredScan, grid: Grid) -> tuple[Tensor, Tensor]:
     """The greys, and which of them lie in the field of view."""
-    values = resample(stored.simulated.scan, grid, np.nan)
+    values = resample(stored.known.scan, grid, np.nan)
     seen = ~values.isnan()
     if rng.random() < 0.08:
         seen &= field_of_view(rng, grid, int(rng.integers(1, 4)), 10)
-    return regreyed(rng, values.nan_to_num(stored.greys.air), stored.greys, Delineator.VOXEL_MM, seen), seen
+    return regreyed(rng, values, Delineator.VOXEL_MM, seen), seen
 
 
 def _apex_points(tooth: TrueTooth) -> np.ndarray:
-    points = tooth.inside
+    points = points_inside(tooth.depth)
     height = points @ tooth.crownward
     return points[height < height.min() + _APEX_MM]
 
@@ -151,17 +153,18 @@ def _on_grid(rows: np.ndarray, grid: Grid, seen: Tensor) -> Tensor:
 
 
 def _false_find(rng: np.random.Generator, stored: StoredScan) -> tuple[np.ndarray, np.ndarray]:
-    simulated = stored.simulated
-    if simulated.teeth and rng.random() < 0.5:  # The bone beyond an apex.
-        tooth = simulated.teeth[rng.integers(len(simulated.teeth))]
+    known = stored.known
+    if known.teeth and rng.random() < 0.5:  # The bone beyond an apex.
+        tooth = known.teeth[rng.integers(len(known.teeth))]
         centre = tooth.centre - tooth.crownward * rng.uniform(11, 18) + rng.normal(0, 1.5, 3)
-        if min(np.linalg.norm(other.centre - centre) for other in simulated.teeth) > 10:
+        if min(np.linalg.norm(other.centre - centre) for other in known.teeth) > 10:
             return centre, tooth.crownward * rng.choice([-1, 1]) + rng.normal(0, 0.2, 3)
-    if len(simulated.decoys) and rng.random() < 0.5:
-        centre, crownward = simulated.decoys[rng.integers(len(simulated.decoys))]
+    if len(known.decoys) and rng.random() < 0.5:
+        centre, crownward = known.decoys[rng.integers(len(known.decoys))]
         return centre, crownward
     points = np.argwhere(stored.overview.voxels[::4, ::4, ::4] > 0.5) * 4 * Detector.VOXEL_MM
     points = points[rng.permutation(len(points))[:200]] + stored.overview.affine[:3, 3]
-    for tooth in simulated.teeth:
+    for tooth in known.teeth:
         points = points[np.linalg.norm(points - tooth.centre, axis=1) > 10]
-    return points[0], np.array([*rng.normal(0, 0.3, 2), rng.choice([-1, 1])])
+    beyond = stored.overview.bounds[0] - 10  # In a small field, all the bone may lie beside a tooth.
+    return next(iter(points), beyond), np.array([*rng.normal(0, 0.3, 2), rng.choice([-1, 1])])

@@ -1,46 +1,34 @@
 """How the matcher learns: first on parts of palates, which is quick, then on whole ones."""
 
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import torch
 from kornia.feature import LoFTR
 from torch import Tensor
 
 from toothstudio.devices import fast_precision
-from toothstudio.palate.matcher_network import CELL, small_loftr
-from toothstudio.palate.matcher_weights import NAME
-from toothstudio.training.loop import train
-from toothstudio.training.matcher_pairs import PairMaker
+from toothstudio.palate.matcher_network import CELL
+from toothstudio.training.loop import Moment
+from toothstudio.training.matcher_pairs import DrawPair
 
-_PARTS, _WHOLES = (4, 112), (1, 232)
+WHOLE_PIXELS = 232
+_PARTS, _WHOLES = (4, 112), (1, WHOLE_PIXELS)
 """Pairs in a step, and their side in pixels."""
 _WHOLES_FROM = 0.45
 _FINE_EACH = 400
 _PALATE_CELLS = 36
 
 
-def train_matcher(views: Path, folder: Path, steps: int) -> None:
-    torch.manual_seed(0)
-    torch.set_flush_denormal(True)  # A sharp softmax is full of them, and a CPU is slow at them.
-    folder.mkdir(parents=True, exist_ok=True)
-    network = small_loftr()
-    for layer in network.loftr_coarse.layers:  # Attention starts quiet, so the features learn first.
-        torch.nn.init.constant_(layer.get_parameter("norm2.weight"), 0.1)
-    losses = partial(matcher_loss, network, PairMaker(views), wholes_from=round(_WHOLES_FROM * steps))
-    train(network, losses, steps, folder / f"{NAME}.safetensors")
-
-
 def matcher_loss(
-    network: LoFTR, maker: PairMaker, rng: np.random.Generator, step: int, wholes_from: int
+    network: LoFTR, draw: DrawPair, rng: np.random.Generator, moment: Moment
 ) -> dict[str, Tensor]:
     """LoFTR's two losses: the true cell under the dual softmax, and the place within its window."""
-    count, size = _WHOLES if step >= wholes_from and step % 3 else _PARTS
-    pairs = [maker.pair(rng, size, CELL) for _ in range(count)]
+    count, size = _WHOLES if moment.share >= _WHOLES_FROM and moment.step % 3 else _PARTS
+    pairs = [draw(rng, size, CELL) for _ in range(count)]
     device, side = next(network.parameters()).device, size // CELL
     pictures = torch.from_numpy(np.concatenate([pair.pictures for pair in pairs])).to(device)[:, None]
     truth = torch.from_numpy(np.array([pair.matches for pair in pairs])).to(device).flatten(1, 2)
+    if not truth.isfinite().any():  # Two real pictures may share no tissue that was well seen.
+        return matcher_loss(network, draw, rng, moment)
     batch, first = truth[..., 0].isfinite().nonzero().T
     cells = (truth[batch, first] / CELL).round().clamp(max=side - 1)
     second = (cells[:, 1] * side + cells[:, 0]).long()

@@ -3,6 +3,7 @@
 Only depth is prepared. Pattern, folds, light and camera faults are new for each pair, in a few milliseconds.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,15 @@ import cv2
 import numpy as np
 
 from toothstudio.palate.matcher_input import pattern_of
+from toothstudio.resources import asset_path
+from toothstudio.training.matcher_views import MAP_MM, MAP_PIXELS, Views
+from toothstudio.training.mouth_texture import TEXEL_MM, mucosa_pattern
 
-MAP_PIXELS, MAP_MM = 192, 0.32
 TEXTURE_MM = 0.14
-_PALATE_MM, _PALATE_PIXELS = 39, 208
+_PALATE_MM, PALATE_PIXELS = 39, 208
 _FOLD_MAPS, _FOLD_PIXELS = 24, 512
 _HIDDEN_MM = 0.8
+_PHOTO_PATTERNS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,10 @@ class Pair:
 
     pictures: np.ndarray
     matches: np.ndarray
+
+
+DrawPair = Callable[[np.random.Generator, int, int], Pair]
+"""Takes the pictures' side, and the pixels between matches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,31 +44,54 @@ class _Tissue:
     ambient: float
 
 
+def prepare_patterns(photos: Path, destination: Path) -> None:
+    """Writes tiles of mucosa at unit contrast, quilted from photos of palates, and one of noise."""
+    rng, factor = np.random.default_rng(0), TEXEL_MM / TEXTURE_MM
+    tiles = [
+        np.log(mucosa_pattern(folder, 0.01, rng)) / 0.01 for folder in [photos] * _PHOTO_PATTERNS + [None]
+    ]
+    small = [cv2.resize(tile, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA) for tile in tiles]
+    np.savez_compressed(destination, textures=(np.round(8 * np.array(small)) / 8).astype(np.float16))
+
+
+def true_matches(there: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The pixels of rows of x, y and depth in the second picture, or NaN where its `depth` map hides them."""
+    match = np.nan_to_num(there[..., :2], nan=-1)
+    shown = cv2.remap(depth, match, None, cv2.INTER_NEAREST)
+    inside = ((match >= 0) & (match <= len(depth) - 1)).all(2)
+    match[~(inside & (np.abs(shown - there[..., 2]) < _HIDDEN_MM))] = np.nan
+    return match
+
+
 class PairMaker:
-    def __init__(self, views: Path) -> None:
-        with np.load(views) as arrays:
-            self._depths, self._rotations = arrays["depths"], arrays["rotations"]
+    def __init__(self) -> None:
+        with np.load(asset_path("training/mucosa.npz")) as arrays:
             self._textures = arrays["textures"].astype(np.float32)
         rng = np.random.default_rng(0)
         self._folds = [_fold_map(rng) for _ in range(_FOLD_MAPS)]
         self._noise = rng.standard_normal((1024, 1024), np.float32)
 
-    def pair(self, rng: np.random.Generator, size: int, stride: int) -> Pair:
+    def pair(self, palate: Views, rng: np.random.Generator, size: int, stride: int) -> Pair:
         """Square pictures, with matches every `stride` pixels. Small ones show a part of the palate."""
-        cleft = rng.integers(len(self._depths))
-        sights = self._rotations[cleft, :, 2]
+        sights = palate.rotations[:, 2]
         views = np.argsort(-sights @ rng.choice(sights)).take([0, int(rng.integers(1, len(sights) * 3 // 4))])
-        depths, rotations = self._depths[cleft, views].astype(np.float32), self._rotations[cleft, views]
-        reach = max(_PALATE_MM * (0.55 - 0.5 * size / _PALATE_PIXELS), 1) / MAP_MM
+        depths, rotations = palate.depths[views], palate.rotations[views]
+        reach = max(_PALATE_MM * (0.55 - 0.5 * size / PALATE_PIXELS), 1) / MAP_MM
         x, y = np.rint(rng.uniform(-reach, reach, 2)).astype(int) + MAP_PIXELS // 2
         middle = (
             np.append((np.array([x, y]) - MAP_PIXELS / 2) * MAP_MM, min(depths[0, y, x], 5)) @ rotations[0]
         )
-        shape = _turn(rng.uniform(0, 2 * np.pi)) * np.exp(rng.normal(0, 0.1, 2)) * [rng.choice([-1, 1]), 1]
+        shape = (
+            plane_turn(rng.uniform(0, 2 * np.pi)) * np.exp(rng.normal(0, 0.1, 2)) * [rng.choice([-1, 1]), 1]
+        )
         tissue, pictures, masks, places, to_pixels = self._tissue(rng), [], [], [], []
         for depth, rotation in zip(depths, rotations, strict=True):
             linear = (
-                shape @ _turn(rng.normal(0, 0.17)) * np.exp(rng.normal(0, 0.07)) * _PALATE_MM / _PALATE_PIXELS
+                shape
+                @ plane_turn(rng.normal(0, 0.17))
+                * np.exp(rng.normal(0, 0.07))
+                * _PALATE_MM
+                / PALATE_PIXELS
             )
             corner = rotation[:2] @ middle - linear @ (size * rng.normal(0.5, 0.05, 2))
             to_map = np.c_[linear, corner] / MAP_MM + [0, 0, (MAP_PIXELS - 1) / 2]
@@ -76,15 +107,12 @@ class PairMaker:
             places.append(place)
             to_pixels.append(np.linalg.inv(np.r_[rotation.T @ to_view, [[0, 0, 0, 1]]])[:3])
         there = cv2.transform(places[0][::stride, ::stride], to_pixels[1])
-        match = np.ascontiguousarray(there[..., :2])
-        shown = cv2.remap(np.where(masks[1], seen, np.float32(np.inf)), match, None, cv2.INTER_NEAREST)
-        inside = ((match >= 0) & (match <= size - 1)).all(2) & masks[0][::stride, ::stride]
-        match[~(inside & (np.abs(shown - there[..., 2]) < _HIDDEN_MM))] = np.nan
-        return Pair(np.array(pictures), match)
+        there[~masks[0][::stride, ::stride]] = np.nan
+        return Pair(np.array(pictures), true_matches(there, np.where(masks[1], seen, np.float32(np.inf))))
 
     def _tissue(self, rng: np.random.Generator) -> _Tissue:
         def projection(slant: float) -> np.ndarray:
-            plane = _turn(rng.uniform(0, 2 * np.pi)) * np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.1, 2))
+            plane = plane_turn(rng.uniform(0, 2 * np.pi)) * np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.1, 2))
             return np.c_[plane, rng.normal(0, slant, 2), rng.uniform(0, 100, 2)] / TEXTURE_MM
 
         contrast = np.exp(rng.uniform(np.log(0.003), np.log(0.022)))
@@ -148,7 +176,7 @@ def _fold_map(rng: np.random.Generator) -> np.ndarray:
 
 def _mask(rng: np.random.Generator, pixels: np.ndarray, to_view: np.ndarray) -> np.ndarray:
     """An oval round the palate that differs in each view, at times with a finger across it."""
-    oval = np.diag(1 / rng.uniform(18, 25, 2)) @ _turn(rng.uniform(0, np.pi))
+    oval = np.diag(1 / rng.uniform(18, 25, 2)) @ plane_turn(rng.uniform(0, np.pi))
     x, y = cv2.split(
         cv2.transform(pixels, oval @ (to_view[:2] + np.c_[np.zeros((2, 3)), rng.normal(0, 2, 2)]))
     )
@@ -156,5 +184,5 @@ def _mask(rng: np.random.Generator, pixels: np.ndarray, to_view: np.ndarray) -> 
     return (x * x + y * y < 1) & ~finger
 
 
-def _turn(radians: float) -> np.ndarray:
+def plane_turn(radians: float) -> np.ndarray:
     return np.array([[np.cos(radians), -np.sin(radians)], [np.sin(radians), np.cos(radians)]])

@@ -1,55 +1,41 @@
-"""The matcher's prepared data: depth maps of simulated clefts from many sides. Loads Open3D."""
+"""What the matcher's pairs are drawn on: depth maps of a palate from many sides."""
 
-from pathlib import Path
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from toothstudio.geometry.mesh import Mesh
+from toothstudio.plate.heights import NOTHING, Heights
 from toothstudio.training.cleft import make_cleft
 from toothstudio.training.cleft_arch import CleftKind
-from toothstudio.training.matcher_pairs import MAP_MM, MAP_PIXELS, TEXTURE_MM
-from toothstudio.training.mouth_render import ray_scene, rays_from
-from toothstudio.training.mouth_texture import TEXEL_MM, mucosa_pattern
 
+MAP_PIXELS, MAP_MM = 192, 0.32
 _KINDS: tuple[CleftKind, ...] = ("left", "bilateral", "right", "bilateral", "palate")
-_CLEFTS = 30
 _VIEWS_EACH = 14
 _TILT_DEGREES = 27
-_TEXTURES = 4
-_FAR = 100
+_FARTHEST_MM = 30
 _MIDDLE = np.array([0, 0, -5])
 
 
-def prepare_views(mucosa_folder: Path, destination: Path) -> None:
-    """Writes an .npz of `depths` and `rotations`, by cleft and view, and of `textures` of unit contrast."""
-    rng = np.random.default_rng(0)
-    depths, rotations = [], []
-    across = (np.arange(MAP_PIXELS) - (MAP_PIXELS - 1) / 2) * MAP_MM
-    starts = np.dstack(np.broadcast_arrays(across, across[:, None], -_FAR))
-    for seed in range(_CLEFTS):
-        tissue = make_cleft(_KINDS[seed % len(_KINDS)], seed, voxel_mm=0.5).tissue
-        scene = ray_scene(tissue.vertices - _MIDDLE, tissue.faces)
-        for _ in range(_VIEWS_EACH):
-            turn, tilt = rng.uniform(0, 360), _TILT_DEGREES * rng.random() ** 0.4
-            rotation = Rotation.from_euler("zxz", [turn, 180 + tilt, turn], degrees=True).as_matrix()
-            rays = rays_from(starts @ rotation, rotation[2])
-            depths.append(np.minimum(scene.cast_rays(rays)["t_hit"].numpy() - _FAR, 30))
-            rotations.append(rotation)
-    factor = TEXEL_MM / TEXTURE_MM
-    textures = [
-        cv2.resize(
-            np.log(mucosa_pattern(folder, 0.01, rng)) / 0.01,
-            None,
-            fx=factor,
-            fy=factor,
-            interpolation=cv2.INTER_AREA,
-        )
-        for folder in [mucosa_folder] * _TEXTURES + [None]
-    ]
-    np.savez(
-        destination,
-        depths=np.array(depths, np.float16).reshape(_CLEFTS, _VIEWS_EACH, MAP_PIXELS, MAP_PIXELS),
-        rotations=np.array(rotations, np.float32).reshape(_CLEFTS, _VIEWS_EACH, 3, 3),
-        textures=np.array(textures, np.float16),
-    )
+@dataclass(frozen=True, eq=False)
+class Views:
+    depths: np.ndarray
+    rotations: np.ndarray
+
+
+def generated_views(seed: int) -> Views:
+    return views_of_shape(make_cleft(_KINDS[seed % len(_KINDS)], seed, voxel_mm=0.5).tissue, seed)
+
+
+def views_of_shape(tissue: Mesh, seed: int) -> Views:
+    """The mesh lies as `cleft_arch` describes."""
+    rng = np.random.default_rng(seed)
+    turns, tilts = rng.uniform(0, 360, _VIEWS_EACH), _TILT_DEGREES * rng.random(_VIEWS_EACH) ** 0.4
+    rotations = Rotation.from_euler("zxz", np.c_[turns, 180 + tilts, turns], degrees=True).as_matrix()
+    blank = Heights(np.full((MAP_PIXELS,) * 2, NOTHING), np.full(2, -(MAP_PIXELS - 1) / 2 * MAP_MM), MAP_MM)
+    depths = []
+    for rotation in rotations:
+        across, down, away = rotation @ (tissue.vertices - _MIDDLE).T
+        depths.append(-blank.with_mesh(Mesh(np.c_[down, across, -away], tissue.faces)).z)
+    return Views(np.minimum(depths, _FARTHEST_MM), rotations.astype(np.float32))

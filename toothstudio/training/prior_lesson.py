@@ -4,49 +4,46 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss, pad, smooth_l1_loss
 
-from toothstudio.devices import best_device, fast_precision
+from toothstudio.devices import fast_precision
 from toothstudio.palate.prior_network import CODE_SIZE, RELIEF_POINTS, ShapePrior, relief, similarity
-from toothstudio.training.loop import train
+from toothstudio.training.loop import Moment
+from toothstudio.training.prior_shapes import Example
 
 _SHAPES_EACH_STEP, _SAMPLES_EACH = 48, 128
 _UPRIGHT, _ASTRAY = 50, 14
 _WIDEST_MOVE = np.array([0.25, 0.25, 0.33, 0.2, 4, 4, 2.5])
 """One standard deviation of the hardest starting poses."""
-_MIRRORED_KIND = np.array([1, 0, 2, 3])
-
-
-def train_prior(shapes: Path, folder: Path, steps: int) -> None:
-    torch.manual_seed(0)
-    folder.mkdir(parents=True, exist_ok=True)
-    lesson = PriorLesson(shapes)
-    train(lesson.prior, lesson.losses, steps, folder / f"{ShapePrior.NAME}.safetensors")
+_MIRRORED_KIND = np.array([1, 0, 2, 3, -1])
 
 
 class PriorLesson:
-    def __init__(self, shapes: Path) -> None:
-        with np.load(shapes) as arrays:
-            self.seen, self.samples, self.crests = (
-                np.concatenate([arrays[name], arrays[name] * np.array([-1, 1, 1, 1], np.float16)]).astype(
-                    np.float32
-                )
-                for name in ("seen", "samples", "crest")
-            )
-            kinds = arrays["kind"].astype(int)
+    def __init__(self, examples: list[Example], chances: np.ndarray, start: Path | None = None) -> None:
+        """Each example is drawn by its chance, as it is or mirrored."""
+        self.seen, self.samples, self.crests = (
+            np.array([each[name] * [side, 1, 1, 1] for side in (1, -1) for each in examples], np.float32)
+            for name in ("seen", "samples", "crest")
+        )
+        kinds = np.array([each["kind"] for each in examples])
         self.crests[len(kinds) :] = self.crests[len(kinds) :, ::-1]
         self.kinds = np.concatenate([kinds, _MIRRORED_KIND[kinds]])
+        self.chances = np.tile(chances, 2) / (2 * chances.sum())
         self.prior = ShapePrior()
-        self.prior.codes = self.codes = nn.Parameter(_first_codes(self.seen))
+        if start:  # Without the codes of the shapes that it learned from before.
+            self.prior.load_state_dict(load_file(start), strict=False)
+        codes = _guessed_codes(self.prior, self.seen) if start else _first_codes(self.seen)
+        self.prior.codes = self.codes = nn.Parameter(codes)
 
-    def losses(self, rng: np.random.Generator, _step: int) -> dict[str, Tensor]:
-        with fast_precision(best_device()):
+    def losses(self, rng: np.random.Generator, _: Moment) -> dict[str, Tensor]:
+        with fast_precision(self.codes.device):
             return self._decoder_losses(rng) | self._encoder_losses(rng)
 
     def _decoder_losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        shapes = rng.integers(len(self.kinds), size=_SHAPES_EACH_STEP)
+        shapes = rng.choice(len(self.kinds), _SHAPES_EACH_STEP, p=self.chances)
         picks = rng.integers(self.samples.shape[1], size=(len(shapes), _SAMPLES_EACH))
         samples, codes = self._tensor(self.samples[shapes[:, None], picks]), self.codes[shapes]
         noisy = codes + 0.1 * torch.randn_like(codes)
@@ -58,7 +55,7 @@ class PriorLesson:
         }
 
     def _encoder_losses(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        shapes = rng.integers(len(self.kinds), size=_UPRIGHT + _ASTRAY)
+        shapes = rng.choice(len(self.kinds), _UPRIGHT + _ASTRAY, p=self.chances)
         moves = rng.normal(size=(len(shapes), 7)).clip(-2, 2) * _WIDEST_MOVE
         moves *= rng.uniform(0.15, 1, (len(shapes), 1))
         reliefs = []
@@ -70,11 +67,12 @@ class PriorLesson:
         upright = self._tensor(np.arange(len(shapes)) < _UPRIGHT)
         move, kind, code = (each[:_UPRIGHT] for each in glance[1:])
         shapes = shapes[:_UPRIGHT]
+        kinds = self._tensor(self.kinds[shapes]).long()
         slips = (move - self._tensor(moves[:_UPRIGHT])) * self._tensor(np.array([15] * 4 + [1] * 3))
         return {
             "upright": binary_cross_entropy_with_logits(glance.upright, upright),
             "move": smooth_l1_loss(slips, 0 * slips, beta=0.3),
-            "kind": 0.7 * cross_entropy(kind, self._tensor(self.kinds[shapes]).long()),
+            "kind": 0.7 * cross_entropy(kind, kinds, ignore_index=-1, reduction="none").mean(),
             "code": mse_loss(code, self.codes[shapes].detach()),
             "first_crest": 0.5 * self._crest_loss(code, shapes),
         }
@@ -151,6 +149,11 @@ def _waves(points: np.ndarray, frequency: float, rng: np.random.Generator) -> np
     """Three smooth fields of about unit size."""
     phases = points @ rng.normal(0, frequency, (3, 12)) + rng.uniform(0, 2 * np.pi, 12)
     return np.sin(phases.astype(np.float32)) @ rng.normal(0, 0.4, (12, 3)).astype(np.float32)
+
+
+@torch.no_grad()
+def _guessed_codes(prior: ShapePrior, seen: np.ndarray) -> Tensor:
+    return prior.glance(torch.tensor(np.array([relief(each[:, :3]) for each in seen]))).code
 
 
 def _first_codes(seen: np.ndarray) -> Tensor:

@@ -1,18 +1,17 @@
 """The shapes that the palate prior learns from, as points in its frame."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors
 from toothstudio.geometry.surface import dot, unit_vectors
 from toothstudio.palate.arch import inside_arch, interpolated, lengths_along
 from toothstudio.palate.prior_network import ARCH_RADIUS, CREST_POINTS, KINDS, RELIEF_POINTS
 from toothstudio.training.cleft import make_cleft, waves
 from toothstudio.training.cleft_arch import TEXTBOOK, CleftKind, draw_sizes, draw_variant
+from toothstudio.training.palate_data import Palate
 
 TRAINING_SHAPES = 840
 """Seeds from here up are never trained on."""
@@ -20,15 +19,11 @@ _KIND_CYCLE: tuple[CleftKind, ...] = ("left", "bilateral", "right", "palate", "l
 _SAMPLES = 4000
 _MARGIN = 10
 
-
-def prepare_shapes(destination: Path, count: int = TRAINING_SHAPES) -> None:
-    examples = [example(*varied_cleft(seed), np.random.default_rng(seed)) for seed in range(count)]
-    arrays = {name: np.array([each[name] for each in examples], np.float16) for name in examples[0]}
-    np.savez(destination, **arrays)  # type: ignore[arg-type]
+Example = dict[str, np.ndarray]
 
 
-def varied_cleft(seed: int, voxel_mm: float = 0.7) -> tuple[Mesh, list[np.ndarray], CleftKind]:
-    """The tissue, crests and kind of a cleft of any form, from birth to 14 months, smoothly distorted."""
+def varied_cleft(seed: int, voxel_mm: float = 0.7) -> Palate:
+    """A cleft of any form, from birth to 14 months, smoothly distorted."""
     rng = np.random.default_rng([seed, 1])
     kind = _KIND_CYCLE[seed % len(_KIND_CYCLE)]
     months = 14 * rng.random() ** 2
@@ -42,20 +37,17 @@ def varied_cleft(seed: int, voxel_mm: float = 0.7) -> tuple[Mesh, list[np.ndarra
     length, height = rng.uniform([0.75, 0.75], [1.05, 1.15])
     bent = np.column_stack([x * (1 - narrowing), length * y, height * z - arching * y**2])
     bent += np.column_stack([waves(points, 45, rng) for _ in range(3)]) * rng.random() * [1.2, 1.2, 0.7]
-    ends = np.cumsum([len(cleft.tissue.vertices), *map(len, cleft.crests)])
-    vertices, *crests = np.split(bent, ends[:-1])
-    return replace(cleft.tissue, vertices=vertices), crests, kind
+    vertices, crest = np.split(bent, [len(cleft.tissue.vertices)])
+    return Palate(replace(cleft.tissue, vertices=vertices), crest, kind)
 
 
-def example(
-    mesh: Mesh, crests: list[np.ndarray], kind: str, rng: np.random.Generator
-) -> dict[str, np.ndarray]:
-    """What training needs of one shape. The mesh may be open; it lies as `cleft_arch` describes, at any size.
+def example(palate: Palate, rng: np.random.Generator) -> Example:
+    """What training needs of one shape. Its mesh may be open, and of any size.
 
     Rows of "seen" are x, y, z and the distance inside the arch; of "samples", x, y, z and the signed
-    distance; of "crest", x, y, z and 1 on a ridge or 0 in a gap.
+    distance; of "crest", x, y, z and 1 on a ridge or 0 in a gap. "kind" is -1 if it is not known.
     """
-    line = np.concatenate(crests)
+    mesh, line = palate.mesh, palate.crest
     along = lengths_along(line)
     crest = interpolated(line, along, np.linspace(0, along[-1], CREST_POINTS))
     on_ridge = KDTree(line).query(crest)[0] < 0.015 * along[-1]
@@ -87,5 +79,5 @@ def example(
         "seen": np.column_stack([centres[upper[seen]], inside[seen]]),
         "samples": np.column_stack([places, distance]),
         "crest": np.column_stack([crest, on_ridge]),
-        "kind": np.array(KINDS.index(kind)),
+        "kind": np.array(KINDS.index(palate.kind) if palate.kind in KINDS else -1),
     }

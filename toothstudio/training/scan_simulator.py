@@ -1,7 +1,6 @@
 """A simulated CBCT scan with the truth about each tooth in it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,31 +12,19 @@ from toothstudio.training.scanner import scan_of
 from toothstudio.training.tooth_forms import Form
 from toothstudio.training.tooth_shapes import shape_teeth
 from toothstudio.training.tooth_tissues import paint_teeth
-from toothstudio.training.tooth_truth import TrueTooth, tooth_truth
+from toothstudio.training.tooth_truth import LEAST_TOOTH_MM3, KnownScan, tooth_truth
 
 FormMaker = Callable[[np.random.Generator, Placement], Form]
 
 _VOXEL_BUDGET = 12e6
 _WIDEST_FIELD_MM = 150
 _VOXEL_RANGES_MM = {(0.18, 0.28): 0.1, (0.28, 0.42): 0.57, (0.42, 0.55): 0.15, (0.55, 0.8): 0.18}
-_LEAST_TOOTH_MM3 = 25
-
-
-@dataclass(frozen=True)
-class SimulatedScan:
-    scan: Volume
-    """Soft tissue is about 0 and dentin about 1."""
-    labels: np.ndarray
-    """1 + the index into `teeth`, on the scan's grid."""
-    teeth: list[TrueTooth]
-    decoys: np.ndarray
-    """The centre and direction of each implant, pontic and empty socket: n × 2 × 3."""
 
 
 def simulate_scan(
     make_form: FormMaker, seed: int, voxel_mm: float | None = None, healthy: bool = False
-) -> SimulatedScan:
-    """Finer voxels come with a smaller field, as they do on real scanners."""
+) -> KnownScan:
+    """Soft tissue is about 0 and dentin about 1. Finer voxels come with a smaller field."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     voxel = voxel_mm or rng.uniform(*rng.choice(list(_VOXEL_RANGES_MM), p=list(_VOXEL_RANGES_MM.values())))
@@ -58,7 +45,7 @@ def simulate_scan(
         inside, placement = tooth.voxels[tooth.distance < 0].numpy(), tooth.placement
         if placement.state != "tooth":
             decoys.append([placement.tip + 9 * placement.frame[:, 2], -placement.frame[:, 2]])
-        elif len(inside) * voxel**3 > _LEAST_TOOTH_MM3:
+        elif len(inside) * voxel**3 > LEAST_TOOTH_MM3:
             teeth.append(tooth_truth(rng, tooth, grid))
             labels.flat[inside] = len(teeth)
-    return SimulatedScan(Volume(image.numpy(), grid.affine), labels, teeth, np.reshape(decoys, (-1, 2, 3)))
+    return KnownScan(Volume(image.numpy(), grid.affine), labels, teeth, np.reshape(decoys, (-1, 2, 3)))

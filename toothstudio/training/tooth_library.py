@@ -4,10 +4,11 @@ In that frame x points distally, y buccally and z from the crown's tip to the ap
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
+
+from toothstudio.resources import asset_path
 
 VOXEL_MM = 0.2
 LOWER_CORNER = np.array([-10.0, -10.0, -3.0])
@@ -32,9 +33,9 @@ class SourceTooth:
 Library = dict[tuple[str, int], SourceTooth]
 
 
-def load_library(path: Path) -> Library:
+def load_library() -> Library:
     library = {}
-    with np.load(path) as arrays:
+    with np.load(asset_path("training/teeth.npz")) as arrays:
         for name, stored in arrays.items():
             jaw, position = name[:-1], int(name[-1])
             inside = np.argwhere(stored[0] < 0) * VOXEL_MM + LOWER_CORNER

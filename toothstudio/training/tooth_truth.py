@@ -1,4 +1,4 @@
-"""What is known about a simulated tooth, including detail finer than its scan's voxels."""
+"""What is known about a tooth to learn from, including detail finer than its scan's voxels."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,14 @@ from torch import Tensor
 
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.volume import Grid, Volume
+from toothstudio.teeth.anatomy import PRIMARY, fdi_number
 from toothstudio.training.tooth_forms import Form
 from toothstudio.training.tooth_shapes import REACH_MM, ToothShape
 
-_SURFACE_POINTS = 3000
-_CURVATURE_POINTS = 400
-_QUERY_SPREADS_MM = (0.12, 0.5)
+SURFACE_POINTS = 3000
+CURVATURE_POINTS = 400
+QUERY_SPREADS_MM = (0.12, 0.5)
+LEAST_TOOTH_MM3 = 25
 _CURVATURE_STEP_MM = 0.3
 
 
@@ -23,6 +25,7 @@ class TrueTooth:
     upper: bool
     left: bool
     position: int
+    """1 to 8, `PRIMARY`, or 0 if the tooth has no number; `left` then means nothing."""
     centre: np.ndarray
     crownward: np.ndarray
     distance: Volume
@@ -32,9 +35,22 @@ class TrueTooth:
     """Rows of x, y, z on the surface and its mean curvature there."""
 
     @property
-    def inside(self) -> np.ndarray:
-        """The centres of its voxels."""
-        return transform_points(self.distance.affine, np.argwhere(self.distance.voxels < 0))
+    def number(self) -> int | None:
+        return fdi_number(self.upper, self.left, self.position) if 0 < self.position < PRIMARY else None
+
+    @property
+    def depth(self) -> Volume:
+        return Volume(-self.distance.voxels, self.distance.affine)
+
+
+@dataclass(frozen=True)
+class KnownScan:
+    scan: Volume
+    labels: np.ndarray
+    """1 + the index into `teeth`, on the scan's grid."""
+    teeth: list[TrueTooth]
+    decoys: np.ndarray
+    """The centre and direction of each implant, pontic and empty socket: n × 2 × 3."""
 
 
 def tooth_truth(rng: np.random.Generator, tooth: ToothShape, grid: Grid) -> TrueTooth:
@@ -52,14 +68,14 @@ def tooth_truth(rng: np.random.Generator, tooth: ToothShape, grid: Grid) -> True
         return local.numpy() @ placement.frame.T + placement.tip
 
     surface = _surface_points(rng, tooth)
-    queries = torch.cat([surface + spread * torch.randn(surface.shape) for spread in _QUERY_SPREADS_MM])
+    queries = torch.cat([surface + spread * torch.randn(surface.shape) for spread in QUERY_SPREADS_MM])
     query_indices = part.indices_of(placed(queries))
     trespass = ndimage.map_coordinates(
         dense(tooth.trespass, -REACH_MM), query_indices.T, order=1, mode="nearest"
     )
     distances = np.maximum(tooth.form(queries).distance.numpy(), trespass)
     # At a contact the neighbour shapes the surface, so the form's curvature is not the true one.
-    free = surface[np.resize(np.argsort(trespass[: len(surface)] > -0.2, kind="stable"), _CURVATURE_POINTS)]
+    free = surface[np.resize(np.argsort(trespass[: len(surface)] > -0.2, kind="stable"), CURVATURE_POINTS)]
     return TrueTooth(
         placement.jaw == "upper",
         bool(placement.left),
@@ -76,7 +92,7 @@ def _surface_points(rng: np.random.Generator, tooth: ToothShape) -> Tensor:
     """Densest on the biting end, where the detail is."""
     near = tooth.local[tooth.distance.abs() < 0.5]
     weights = np.where(near[:, 2] < 4.5, 3.0, 1.0)
-    points = near[rng.choice(len(near), _SURFACE_POINTS, p=weights / weights.sum())]
+    points = near[rng.choice(len(near), SURFACE_POINTS, p=weights / weights.sum())]
     points = points + 0.15 * torch.randn(points.shape)
     for _ in range(2):
         distance, *shifted = _distances_around(tooth.form, points, 0.05 * torch.eye(3))
