@@ -2,7 +2,7 @@
 
     python benchmarks/fine_tuning.py FOLDER
 
-Writes that scanner's patients to FOLDER/scans in nnU-Net's layout, and runs the manual's commands on them.
+Writes that scanner's patients to FOLDER/scans in nnU-Net's layout, and runs the manual's command on them.
 """
 
 import subprocess
@@ -23,7 +23,7 @@ from toothstudio.training.tooth_library import load_library
 
 FIRST_SEED, TO_LEARN_FROM, HELD_OUT = 7000, 12, 4
 VOXEL_MM, MARGIN_MM = 0.35, 16
-MINUTES = {"tooth-detector": 4, "tooth-delineator": 6}
+COMMAND = "train tooth-delineator -o models --data scans --minutes 10 --overwrite"
 
 
 def worn_out(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
@@ -55,9 +55,7 @@ def write_patient(folder: Path, number: int) -> None:
 def main(folder: Path) -> None:
     for number in range(TO_LEARN_FROM + HELD_OUT):
         write_patient(folder / "scans", number)
-    for model, minutes in MINUTES.items():
-        command = f"train {model} -o models --data scans --minutes {minutes} --cache prepared --overwrite"
-        subprocess.run([sys.executable, "-m", "toothstudio", *command.split()], cwd=folder, check=True)
+    subprocess.run([sys.executable, "-m", "toothstudio", *COMMAND.split()], cwd=folder, check=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The scan simulator and the training loop, on cones in place of the source teeth."""
+"""The scan simulator and the training loop."""
 
 import numpy as np
 import pytest
@@ -11,25 +11,20 @@ from toothstudio.teeth.networks import Delineator, Detector
 from toothstudio.teeth.resample import values_at
 from toothstudio.training.delineator_lesson import delineator_loss
 from toothstudio.training.detector_lesson import detector_loss
-from toothstudio.training.loop import train
+from toothstudio.training.loop import Moment, Schedule, train
+from toothstudio.training.prior_lesson import PriorLesson
+from toothstudio.training.prior_shapes import example, varied_cleft
 from toothstudio.training.scan_store import ScanStore
-from toothstudio.training.tooth_library import LOWER_CORNER, SHAPE, STEP_MM, VOXEL_MM
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("training")
-    x, y, z = np.moveaxis(np.moveaxis(np.indices(SHAPE), 0, -1) * VOXEL_MM + LOWER_CORNER, -1, 0)
-    surface = np.maximum(np.hypot(x, y) - 4 + 0.15 * z, np.abs(z - 10) - 10)
-    fields = np.clip(np.stack([surface, np.hypot(x, y)]) / STEP_MM, -127, 127).astype(np.int8)
-    np.savez(
-        folder / "library.npz", **{f"{jaw}{n}": fields for jaw in ("upper", "lower") for n in range(1, 9)}
-    )
-    return ScanStore(folder / "library.npz", folder / "scans", size=1)
+    """Its share of simulation is so small that it draws only one scan."""
+    return ScanStore(tmp_path_factory.mktemp("training"), simulated=0.01)
 
 
 def test_simulated_teeth_are_dense_and_lie_where_their_truth_says(store):
-    simulated = store.get(0).simulated
+    simulated = store.simulated(0).known
     assert len(simulated.teeth) > 5
     for label, tooth in enumerate(simulated.teeth, 1):
         inside = simulated.labels == label
@@ -46,8 +41,15 @@ def test_simulated_teeth_are_dense_and_lie_where_their_truth_says(store):
 @pytest.mark.parametrize(("kind", "loss"), [(Detector, detector_loss), (Delineator, delineator_loss)])
 def test_each_lesson_reaches_every_weight(store, kind, loss):
     network = kind()
-    sum(loss(network, store, np.random.default_rng(0), 0).values()).backward()
+    sum(loss(network, store, np.random.default_rng(0), Moment(0, 0)).values()).backward()
     assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in network.parameters())
+
+
+def test_the_priors_lesson_reaches_every_weight():
+    rng = np.random.default_rng(0)
+    lesson = PriorLesson([example(varied_cleft(seed), rng) for seed in range(2)], np.ones(2))
+    sum(lesson.losses(rng, Moment(0, 0)).values()).backward()
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in lesson.prior.parameters())
 
 
 def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
@@ -55,8 +57,8 @@ def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
         torch.manual_seed(0)
         network, errors = nn.Sequential(nn.Conv3d(2, 24, 3, padding=1), nn.Conv3d(24, 2, 1)), []
 
-        def losses(rng, step):
-            if step == interrupt_at:
+        def losses(rng, moment):
+            if moment.step == interrupt_at:
                 raise KeyboardInterrupt
             image = torch.tensor(
                 rng.normal(size=(2, 2, 4, 4, 4)), dtype=torch.float32, device=network[0].weight.device
@@ -64,7 +66,7 @@ def test_an_interrupted_run_learns_and_ends_as_an_unbroken_one_does(tmp_path):
             errors.append((network(image) - 0.2 * image).square().mean())
             return {"error": errors[-1]}
 
-        train(network, losses, 200, tmp_path / name)
+        train(network, losses, Schedule(200), tmp_path / name, torch.device("cpu"))
         return load_file(tmp_path / name), errors
 
     whole, errors = run("whole.safetensors")
