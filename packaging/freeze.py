@@ -1,5 +1,6 @@
 """The part of `build.py` that runs among the project's packages: gather the app's files and freeze them."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -47,8 +48,9 @@ def draw_icons(work: Path) -> None:
 
 
 def finish_for_linux(app: Path, work: Path) -> None:
-    """Symbol tables are a third of torch and VTK. Stripping breaks some other wheels' libraries."""
-    libraries = [*app.glob("_internal/torch/lib/*.so"), *app.glob("_internal/vtkmodules/*.so")]
+    """Symbol tables come to 400 MB. Stripping breaks the libraries that wheels carry in `.libs` folders."""
+    files = (path for path in app.rglob("*.so*") if not path.is_symlink() and path.parent.suffix != ".libs")
+    libraries = [path for path in files if re.search(r"\.so[.\d]*$", path.name)]
     subprocess.run(["strip", "--strip-unneeded", *libraries], check=True)
     shutil.copy(work / "toothstudio.png", app)
     shutil.copy(HERE / "add-to-menu.sh", app)

@@ -18,8 +18,9 @@ analysis = Analysis(
     datas=contents["own_files"](SITE),
     module_collection_mode={"toothstudio": "pyc", "kornia": "pyz+py", "pyvista": "pyz+py"},
 )
+unused = contents["unused_files"](analysis.binaries + analysis.datas + analysis.scripts)
 for table in (analysis.binaries, analysis.datas, analysis.scripts):
-    table[:] = contents["without_unused"](table, analysis.binaries)
+    table[:] = [entry for entry in table if entry[0] not in unused]
 notices = write_notices(WORK / "THIRD-PARTY-NOTICES.txt", analysis.pure, analysis.binaries + analysis.datas)
 analysis.datas.append((notices.name, str(notices), "DATA"))
 

@@ -44,4 +44,8 @@ if __name__ == "__main__":
     system, wrap = {"win32": ("Windows", installer), "darwin": ("macOS", disk_image)}.get(
         sys.platform, ("Linux", archive)
     )
-    wrap(Path(output), Path(work), f"ToothStudio-{version('toothstudio')}-{system}-{platform.machine()}-{torch_build}")
+    wrap(
+        Path(output),
+        Path(work),
+        f"ToothStudio-{version('toothstudio')}-{system}-{platform.machine()}-{torch_build}",
+    )
