@@ -102,7 +102,7 @@ def unused_files(entries: list[Entry]) -> set[str]:
 
 
 def _orphans(entries: list[Entry]) -> set[str]:
-    """Libraries of the system or of Qt that nothing links to, such as those of plug-ins that were left out."""
+    """Libraries of the system or of Qt that nothing links to, once some plug-ins are left out."""
     native = {name: source for name, source, kind in entries if kind in ("BINARY", "EXTENSION")}
     shared = {name for name in native if re.match(r"lib(?!python)[^/]*$|PySide6/Qt/lib/", name)}
     users = [source for name, source in native.items() if name not in shared]
