@@ -170,6 +170,7 @@ def _answer(
         work = pkgutil.resolve_name(function)
         reply("result", work(report=lambda news: reply("progress", news), **arguments))
     except ToothStudioError as error:
+        traceback.print_exc()  # Its cause does not cross the pipe.
         reply("error", error)
     except MemoryError:
         reply("error", JobError(f"{title} ran out of memory. {_MEMORY_ADVICE}"))
