@@ -60,7 +60,7 @@ def test_a_cancelled_run_on_palate_scans_resumes_but_not_on_other_data(tmp_path)
     for kind in ("left", "bilateral"):
         toothstudio.write_mesh(cleft(kind).palate, data / f"{kind}.stl")
     (data / "broken.ply").write_text("no mesh")
-    cancel, settings = threading.Event(), {"data": data, "simulated": 0, "steps": 130}
+    cancel, settings = threading.Event(), {"data": data, "simulated": 0, "steps": 3}
 
     def cancel_after_a_checkpoint(_):
         if any(tmp_path.rglob("*.checkpoint")):
@@ -73,11 +73,11 @@ def test_a_cancelled_run_on_palate_scans_resumes_but_not_on_other_data(tmp_path)
     assert not (tmp_path / "out/palate-prior.safetensors").exists()
     with pytest.raises(toothstudio.InputError, match="other data or settings"):
         toothstudio.train_model("palate-prior", tmp_path / "out", **settings, from_scratch=True)
-    shares = []
+    shares, settings["steps"] = [], 5
     training = toothstudio.train_model(
         "palate-prior", tmp_path / "out", **settings, on_progress=shares.append
     )
-    assert len([each for each in shares if each.step == "Training"]) < 60
+    assert sum(each.step == "Training" and each.fraction > 0.2 for each in shares) == 2
     assert training.before["recognised"] == 1 and training.before["ridge_mm"] < 0.4
     assert training.better == (training.after["ridge_mm"] < training.before["ridge_mm"])
     assert "| Passed over | 1," in training.card.read_text()
@@ -85,7 +85,7 @@ def test_a_cancelled_run_on_palate_scans_resumes_but_not_on_other_data(tmp_path)
 
 def test_the_matcher_trains_from_scratch_and_is_found_wanting(tmp_path):
     training = toothstudio.train_model("palate-matcher", tmp_path, steps=2)
-    assert training.before["precision"] > 0.5
+    assert training.before["correct_in_a_pair"] > 10 * (1 + training.after["correct_in_a_pair"])
     assert not training.better and "Keep to the old model" in training.card.read_text()
 
 

@@ -27,9 +27,9 @@ def describe(parser: ArgumentParser) -> None:
     start.add_argument("--start", metavar="WEIGHTS", help="fine-tune these (default with --data: bundled)")
     start.add_argument("--from-scratch", action="store_true", help="begin with random weights")
     length = parser.add_mutually_exclusive_group()
-    length.add_argument("--steps", type=int, metavar="N", help="(default: about ten minutes' of fine-tuning)")
+    length.add_argument("--steps", type=int, metavar="N", help="(default from scratch: as the bundled model)")
     length.add_argument(
-        "--minutes", type=float, metavar="N", help="of training, without preparing and scoring"
+        "--minutes", type=float, metavar="N", help="of training itself (default in fine-tuning: 10)"
     )
     parser.add_argument(
         "--patient", metavar="PATTERN", help="finds the patient in a scan's name, as '^[^_]+'"

@@ -83,7 +83,7 @@ PRIOR = Recipe(
     headline="ridge_mm",
     lower_is_better=True,
     steps=_STEPS,
-    steps_a_minute=400,
+    steps_a_minute=200,
     fine_tuning_rate=1e-3,
     simulation="Clefts from the parametric generator.",
 )

@@ -63,12 +63,11 @@ def run_training(report: OnProgress, **settings: Any) -> dict[str, Any]:
 
 def _schedule(plan: Plan, recipe: Recipe) -> tuple[Schedule, int]:
     """With the number of steps to expect."""
-    minutes = plan.minutes or _FINE_TUNING_MINUTES
-    steps = plan.steps or (
-        round(minutes * recipe.steps_a_minute) if plan.minutes or plan.start else recipe.steps
-    )
     rate = recipe.fine_tuning_rate if plan.start else Schedule.learning_rate
-    return Schedule(math.inf, 60 * minutes, rate) if plan.minutes else Schedule(steps, math.inf, rate), steps
+    if plan.steps or not (plan.minutes or plan.start):
+        return Schedule(steps := plan.steps or recipe.steps, learning_rate=rate), steps
+    minutes = plan.minutes or _FINE_TUNING_MINUTES
+    return Schedule(seconds=60 * minutes, learning_rate=rate), math.ceil(minutes * recipe.steps_a_minute)
 
 
 def _require_same_run(plan: Plan, lessons: list[Sample], tests: list[Sample]) -> None:
