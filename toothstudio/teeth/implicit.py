@@ -1,6 +1,7 @@
 """The implicit surface decoder of Fang et al. (2022): occupancy and curvature at any point."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -8,8 +9,35 @@ from torch.nn import functional
 
 _POINT_CHANNELS = (32, 8, 8)
 _HIDDEN = 64
+_SEVEN = ((1, 1, 1), (1, 1, 2), (1, 2, 1), (2, 1, 1), (1, 1, 0), (1, 0, 1), (0, 1, 1))
 _MOST_CORRECTION = 2.5
 """In logits: about one voxel, so that no surface can appear where the voxels show none."""
+
+
+def _trilinear(grid: Tensor, indices: Tensor) -> Tensor:
+    """As weighted sums of rows, which a CPU does several times faster than `grid_sample`."""
+    batch, x, y, z, channels = grid.shape
+    last = indices.new_tensor([x - 1, y - 1, z - 1])[:, None]
+    places = indices.reshape(-1, 3).T.contiguous().clamp(min=0).minimum(last)
+    low = places.floor().minimum(last - 1)
+    a, b, c = torch.stack([1 - (places - low), places - low], 1)
+    weights = (a[:, None, None] * b[:, None] * c).flatten(0, 2)
+    i, j, k = low.int()
+    first = (i * y + j) * z + k
+    first += (
+        torch.arange(batch, dtype=torch.int32, device=grid.device).repeat_interleave(indices.shape[1])
+        * x
+        * y
+        * z
+    )
+    corners = first.new_tensor([(i * y + j) * z + k for i, j, k in product((0, 1), repeat=3)])
+    rows = functional.embedding_bag(
+        first[:, None] + corners,
+        grid.view(-1, channels),
+        mode="sum",
+        per_sample_weights=weights.T.contiguous(),
+    )
+    return rows.view(batch, -1, channels)
 
 
 def _four_layers(inputs: int) -> nn.Sequential:
@@ -46,23 +74,19 @@ class ImplicitDecoder(nn.Module):
         self.curvature_layers = _four_layers(inputs)
 
     def grids(self, image: Tensor, label: Tensor, logits: Tensor, features: Sequence[Tensor]) -> list[Tensor]:
-        """What `point_features` looks up: the close-up itself, then each scale of the encoder."""
-        finest = torch.stack([logits.detach() / 4, image, label], 1)
-        return [finest, *(scale(level) for scale, level in zip(self.scales, features, strict=True))]
+        """What `point_features` looks up, channels last: the close-up, then each scale of the encoder."""
+        padded = functional.pad(torch.stack([logits.detach() / 4, image, label], 1), (1,) * 6, "replicate")
+        _, x, y, z = image.shape
+        finest = torch.stack([padded[:, :, i : i + x, j : j + y, k : k + z] for i, j, k in _SEVEN], 2)
+        scales = (scale(level) for scale, level in zip(self.scales, features, strict=True))
+        return [grid.movedim(1, -1).contiguous() for grid in (finest.flatten(1, 2), *scales)]
 
     def point_features(self, grids: Sequence[Tensor], points: Tensor) -> Tensor:
-        finest = grids[0]
-        size = torch.tensor(finest.shape[2:], device=points.device).flip(0)
-        unit = ((points.flip(-1) + 0.5) * (2 / size) - 1)[:, :, None, None]
-        axes = torch.eye(3, device=points.device)
-        seven = unit + torch.cat([0 * axes[:1], axes, -axes]) * (2 / size)
+        coarseness = [grids[0].shape[1] // grid.shape[1] for grid in grids]
         looked_up = (
-            functional.grid_sample(
-                grid, seven if grid is finest else unit, padding_mode="border", align_corners=False
-            )
-            for grid in grids
+            _trilinear(grid, (points + 0.5) / n - 0.5) for grid, n in zip(grids, coarseness, strict=True)
         )
-        return torch.cat([values.transpose(1, 2).flatten(2) for values in looked_up], -1)
+        return torch.cat(list(looked_up), -1)
 
     def occupancy(self, point_features: Tensor) -> Tensor:
         """The logit of lying inside, as a correction to the voxels' own logit at the point."""
