@@ -12,6 +12,7 @@ from .dialogs import choose_folder
 from .preferences import Preferences
 from .widgets import STRETCH, button, column, label, row, show_text
 
+_WIDTH = 520
 _PURPOSES = ("Finding teeth", "Shaping teeth", "Matching a video's views", "Recognising a palate")
 
 
@@ -31,7 +32,7 @@ class SettingsDialog(QDialog):
         actions = row(self.choose, self.bundled, STRETCH, button("Close", self.accept))
         parts = label("Models", "title"), label(note, "hint"), self.in_use, self.problem, actions
         self.setLayout(column(*parts, spacing=12, margin=20))
-        self.setMinimumWidth(520)
+        self.setMinimumWidth(_WIDTH)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._use(preferences.trained_models)
 
@@ -48,3 +49,4 @@ class SettingsDialog(QDialog):
         sources = (f"from {folder}" if name in models_in(folder) else "bundled" for name in MODELS)
         self.in_use.setText("\n".join(map("{}: {}".format, _PURPOSES, sources)))
         self.bundled.setEnabled(folder is not None)
+        self.resize(_WIDTH, self.heightForWidth(_WIDTH))

@@ -23,7 +23,7 @@ from toothstudio.weights import checked_models, model_hash
 if TYPE_CHECKING:
     from toothstudio.teeth.scoring import Marks, Scores
 
-_KEPT = "toothstudio-marks"
+_KEPT, _SCORES, _TEETH = "toothstudio-marks", "scores.json", "teeth.csv"
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,11 @@ def evaluate_teeth(
         sum(example.case is not None for example in examples),
     )
     if output is not None:
-        summary = msgspec.json.format(msgspec.json.encode(evaluation.summary()))
-        files = {"scores.json": lambda draft: draft.write_bytes(summary), "teeth.csv": partial(_table, marks)}
-        write_files({Path(output, name): write for name, write in files.items()}, overwrite=True)
+        tables = {
+            Path(output, _SCORES): partial(_summary, evaluation),
+            Path(output, _TEETH): partial(_table, marks),
+        }
+        write_files(tables, overwrite=True)
     on_progress(Progress("Done", 1.0))
     return evaluation
 
@@ -102,14 +104,16 @@ def existing_folder(choice: str | PathLike[str]) -> Path:
 
 def _claim(output: Path) -> None:
     """Only an earlier evaluation's tables may be replaced."""
-    if not (output / _KEPT).is_dir() and any(
-        (output / name).exists() for name in ("scores.json", "teeth.csv")
-    ):
+    if not (output / _KEPT).is_dir() and any((output / name).exists() for name in (_SCORES, _TEETH)):
         raise InputError(f"{output} holds other tables of these names. Choose a new folder.")
     try:
         (output / _KEPT).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Nothing can be saved in {output}: {error.strerror}.") from error
+
+
+def _summary(evaluation: Evaluation, draft: Path) -> None:
+    draft.write_bytes(msgspec.json.format(msgspec.json.encode(evaluation.summary())))
 
 
 def _table(marks: Sequence["Marks"], draft: Path) -> None:

@@ -55,7 +55,7 @@ class Footage:
             pictures.append(pattern_of(grey, mask > 0.99))
             depths.append(np.where(mask > 0.99, depth, np.float32(np.nan)))
             projections.append(np.r_[np.r_[warp, [[0, 0, 1]]] @ shot.projection, [[0, 0, 0, 1]]])
-        pixels = homogeneous(np.dstack(np.mgrid[:size:stride, :size:stride][::-1]))
+        pixels = homogeneous(np.mgrid[:size:stride, :size:stride].T)
         there = homogeneous(pixels * depths[0][::stride, ::stride, None])
         there = there @ (projections[1] @ np.linalg.inv(projections[0]))[:3].T
         there[..., :2] /= there[..., 2:]

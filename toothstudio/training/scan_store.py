@@ -47,7 +47,7 @@ class ScanStore:
     def draw(self, rng: np.random.Generator, step: int) -> StoredScan:
         """The choice of simulated ones widens as training goes on, so that it can start at once."""
         if self._own and rng.random() >= self._share:
-            return self._read(self._own[rng.integers(len(self._own))])
+            return self._read(self._own[int(rng.integers(len(self._own)))])
         choice = np.ceil(self._share * (_FIRST_SCANS + step // _STEPS_PER_NEW_SCAN))
         return self.simulated(int(rng.integers(min(_TRAINING_SCANS, int(choice)))))
 
