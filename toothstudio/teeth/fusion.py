@@ -5,14 +5,14 @@ from scipy.spatial import KDTree
 
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import cbct_meshes
-from toothstudio.case.teeth import current_teeth, jaw
+from toothstudio.case.teeth import current_teeth
 from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.progress import OnProgress, Progress
 from toothstudio.teeth.contacts import near
 from toothstudio.teeth.fusion_crowns import CbctTooth, Cloud, cut_crown
 from toothstudio.teeth.fusion_join import joined_tooth
-from toothstudio.teeth.fusion_match import CAP_DEPTH, NOT_SCANNED, cbct_crowns
+from toothstudio.teeth.fusion_match import CAP_DEPTH, NOT_SCANNED, cbct_jaws
 from toothstudio.teeth.fusion_pose import place_by_pairs, place_scan
 
 _NOT_JOINED = "its crown and its root did not join into one closed surface"
@@ -22,8 +22,7 @@ _MAP_REACH_MM = 2.0
 def fuse_crowns(case: Case, scan: Mesh, pairs: np.ndarray | None, report: OnProgress) -> dict:
     report(Progress("Aligning the scan", 0.05))
     meshes, teeth = cbct_meshes(case), current_teeth(case)
-    sides = {side: {n: t for n, t in teeth.items() if jaw(t) == side} for side in ("upper", "lower")}
-    jaws = {side: cbct_crowns(meshes, own) for side, own in sides.items() if own}
+    jaws = cbct_jaws(meshes, teeth)
     placing = place_scan(scan, jaws) if pairs is None else place_by_pairs(scan, jaws, pairs)
     transform = np.linalg.inv(placing.to_scan)
     scan = placing.scan.mesh.transformed(transform)

@@ -11,6 +11,7 @@ from toothstudio.geometry.simplify import as_mesh, as_solid
 from toothstudio.geometry.surface import dot
 from toothstudio.teeth.fusion_crowns import CbctTooth, Cloud
 
+_DEPTH, _CELL_MM = 7, 0.2
 _COVER_MM = 0.2
 _BLEND_MM = 2.5
 _TOLERANCE_MM = 0.004
@@ -53,8 +54,9 @@ def _root_meeting(crown: Cloud, cbct: CbctTooth) -> Cloud:
 def _poisson(points: np.ndarray, normals: np.ndarray) -> Mesh:
     cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points))
     cloud.normals = o3d.utility.Vector3dVector(normals)
+    scale = max(1.05, _CELL_MM * 2**_DEPTH / np.ptp(points, axis=0).max())
     # With several threads, Open3D's Poisson gives a different mesh each time and now and then aborts.
     mesh, _ = o3d.geometry.TriangleMesh.create_from_point_cloud_poisson(
-        cloud, depth=7, scale=1.1, n_threads=1
+        cloud, depth=_DEPTH, scale=scale, n_threads=1, full_depth=3
     )
     return Mesh(np.array(mesh.vertices), np.array(mesh.triangles, np.int64))

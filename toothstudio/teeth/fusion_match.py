@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from toothstudio.case.record import Tooth
+from toothstudio.case.teeth import jaw
 from toothstudio.geometry.alignment import polished
 from toothstudio.geometry.cropping import cut_where
 from toothstudio.geometry.mesh import Mesh, transform_points
-from toothstudio.geometry.pieces import linked_groups, merge_meshes
-from toothstudio.geometry.surface import Surface, dot
+from toothstudio.geometry.pieces import border_edges, linked_groups, merge_meshes
+from toothstudio.geometry.surface import Closest, Surface, dot
 
 NOT_SCANNED = "it is outside the scan"
 PARTLY_SCANNED = "the scan holds too little of it"
@@ -24,7 +24,8 @@ OTHER_SHAPE = "its shape differs between the two scans, as after a restoration o
 CAP_DEPTH = 0.55
 """The share of a crown's height that a scanner sees, however high the gum stands."""
 _TIP_DEPTH = 0.3
-_PER_MM2 = 6
+_PER_MM2, _SCAN_PER_MM2 = 6, 25
+_BORDER_MM = 0.3
 _CONTACT_MM = 1.0
 _SCAN_REACH_MM = 9.0
 _LEAST_COVERED = 0.7
@@ -56,8 +57,13 @@ def crown_depths(points: np.ndarray, mesh: Mesh, tooth: Tooth) -> np.ndarray:
     return ((mesh.vertices @ tooth.axis).max() - points @ tooth.axis) / tooth.crown_mm
 
 
-def cbct_crowns(meshes: Mapping[str, Mesh], teeth: Mapping[str, Tooth]) -> dict[str, CbctCrown]:
-    """Of the teeth of one jaw."""
+def cbct_jaws(meshes: Mapping[str, Mesh], teeth: Mapping[str, Tooth]) -> dict[str, dict[str, CbctCrown]]:
+    """The crowns of each jaw that has any."""
+    sides = {side: {n: t for n, t in teeth.items() if jaw(t) == side} for side in ("upper", "lower")}
+    return {side: _crowns(meshes, own) for side, own in sides.items() if own}
+
+
+def _crowns(meshes: Mapping[str, Mesh], teeth: Mapping[str, Tooth]) -> dict[str, CbctCrown]:
     depths = {name: crown_depths(meshes[name].vertices, meshes[name], teeth[name]) for name in teeth}
     surfaces = {name: Surface(cut_where(meshes[name], depths[name] - 1.1)) for name in teeth}
     samples = {name: each.sample(int(_PER_MM2 * each.area) + 1) for name, each in surfaces.items()}
@@ -76,17 +82,26 @@ def arch_surface(crowns: Mapping[str, CbctCrown]) -> Surface:
 
 
 class Scan(Surface):
-    @cached_property
-    def spread(self) -> tuple[np.ndarray, np.ndarray]:
-        """Points all over it, and their normals."""
-        return self.sample(int(_PER_MM2 * self.area) + 1)
+    """Answers from the plane of the nearest sample, several times sooner than from the triangles."""
 
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.spread[0])
+    def __init__(self, mesh: Mesh) -> None:
+        super().__init__(mesh)
+        self._points, self._normals = self.sample(int(_SCAN_PER_MM2 * self.area) + 1)
+        self._tree = KDTree(self._points, balanced_tree=False, compact_nodes=False)
+        border = mesh.vertices[border_edges(mesh.faces)]
+        rim = KDTree(np.linspace(border[:, 0], border[:, 1], 4, endpoint=False).reshape(-1, 3))
+        self._at_border = np.isfinite(rim.query(self._points, distance_upper_bound=_BORDER_MM)[0])
+
+    def closest(self, points: np.ndarray) -> Closest:
+        apart, nearest = self._tree.query(points, eps=0.1)
+        feet, normals = self._points[nearest], self._normals[nearest]
+        planar = dot(points - feet, normals)
+        beyond = self._at_border[nearest] & (apart**2 - planar**2 > _BORDER_MM**2)
+        signed = np.copysign(np.maximum(np.abs(planar), apart - _BORDER_MM), planar)
+        return Closest(feet, normals, signed, beyond)
 
     def within(self, points: np.ndarray, mm: float) -> np.ndarray:
-        return np.isfinite(self._tree.query(points, distance_upper_bound=mm)[0])
+        return np.isfinite(self._tree.query(points, eps=0.3, distance_upper_bound=mm)[0])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from toothstudio.errors import InputError
 from toothstudio.geometry.alignment import Aligner, polished, rms_radius
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import inside_out, principal_extents
-from toothstudio.geometry.surface import dot, unit_vectors
+from toothstudio.geometry.surface import Surface, dot, unit_vectors
 from toothstudio.teeth.fusion_match import CbctCrown, Match, Scan, arch_surface, match_teeth
 
 Jaws = Mapping[str, Mapping[str, CbctCrown]]
@@ -94,8 +94,8 @@ def place_by_pairs(mesh: Mesh, jaws: Jaws, pairs: np.ndarray) -> Placing:
 
 def _facing_out(mesh: Mesh) -> tuple[Scan, np.ndarray, np.ndarray]:
     """The scan with its right side out, and points with normals where it bulges as a crown does."""
-    scan = Scan(mesh)
-    points, normals = scan.sample(int(2 * scan.area) + 50)
+    surface = Surface(mesh)
+    points, normals = surface.sample(int(2 * surface.area) + 50)
     a, b = KDTree(points).query_pairs(_BULGE_REACH_MM, output_type="ndarray").T
     ways = points[a] - points[b]
     bends = dot(normals[a] - normals[b], ways) / (dot(ways, ways) + 0.25)
@@ -103,9 +103,9 @@ def _facing_out(mesh: Mesh) -> tuple[Scan, np.ndarray, np.ndarray]:
     bulge = np.bincount(both, np.r_[bends, bends], size) / (np.bincount(both, minlength=size) + 1)
     # Cusps and edges stand out further than any groove or fold sinks in.
     if np.sum(bulge**3) < 0:
-        scan, normals, bulge = Scan(inside_out(mesh)), -normals, -bulge
+        mesh, normals, bulge = inside_out(mesh), -normals, -bulge
     chosen = bulge >= min(_LEAST_BULGE, np.quantile(bulge, 0.85))
-    return scan, points[chosen], normals[chosen]
+    return Scan(mesh), points[chosen], normals[chosen]
 
 
 def _search(
