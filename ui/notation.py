@@ -1,5 +1,6 @@
 """What teeth are called on screen. Cases and files always use FDI numbers."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from toothstudio.case.numbers import PERMANENT, PRIMARY
@@ -40,3 +41,11 @@ def long_name(name: str, notation: Notation) -> str:
         return name.replace("unnumbered-", "unnumbered tooth ").replace("-", " ").capitalize()
     types = _TYPES + _MOLARS if name < "50" else [f"primary {word}" for word in _TYPES[:3] + _MOLARS]
     return f"{short_name(name, notation)}, {jaw_of(name)} {side_of(name)} {types[int(name[1]) - 1]}"
+
+
+def by_reason(reasons: Mapping[str, str], notation: Notation) -> str:
+    """A line for each reason, after the teeth that it is given for."""
+    groups = {
+        why: [short_name(n, notation) for n in reasons if reasons[n] == why] for why in reasons.values()
+    }
+    return "\n".join(f"{', '.join(names)}: {why}." for why, names in groups.items())

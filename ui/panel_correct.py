@@ -109,6 +109,8 @@ class CorrectPanel(Panel):
         self._brush.setVisible(mode in ("paint", "erase"))
         if scene and wanted != self._number and str(wanted) in scene.teeth:
             self.prompt.setText("The tooth that has this number now will be left without one.")
+        elif scene and mode in ("merge", "split") and self._name in scene.fused:
+            self.prompt.setText(f"{_PROMPTS[mode]} It will lose its scanned crown.")
         elif self._tooth and not mode:
             self.prompt.setText("Each change is saved at once, and can be undone.")
         else:

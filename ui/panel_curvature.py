@@ -2,6 +2,7 @@
 
 from .observable import watch
 from .panel import Panel
+from .report_content import inferred_detail
 from .shading import CURVATURE_NAMES, CurvatureRequest
 from .widgets import Dropdown, column, field, label, show_text
 
@@ -25,14 +26,16 @@ class CurvaturePanel(Panel):
         self.setLayout(
             column(field("Kind", self.kind), field("Scale", self.scale), self._meaning, self.inferred)
         )
-        watch(self._show_caution, self.state.workflow, self.state.scan)
+        watch(self._show_caution, self.state.scene, self.state.scan, self.state.notation)
 
     def enter(self) -> None:
         self._meaning.setText(_MEANINGS[self.kind.chosen])
         self.state.request.set(CurvatureRequest(self.kind.chosen, self.scale.chosen))
 
     def _show_caution(self) -> None:
-        scan = self.state.scan.get()
-        voxels = f" ({scan.volume.spacing.max():.2g} mm)" if scan else ""
-        text = f"Detail finer than the scan's voxels{voxels} is inferred, not measured."
-        show_text(self.inferred, text if self.state.workflow.get() == "teeth" else "")
+        scene, scan = self.state.scene.get(), self.state.scan.get()
+        voxel_mm = scan.volume.spacing.max() if scan else None
+        show_text(
+            self.inferred,
+            inferred_detail(scene, self.state.notation.get(), voxel_mm) if scene and scene.teeth else "",
+        )

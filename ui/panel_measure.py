@@ -10,6 +10,7 @@ from toothstudio.case.record import Point
 from toothstudio.jobs.measure import tooth_movement
 
 from .dialogs import choose_folder
+from .notation import by_reason
 from .observable import watch
 from .panel import Panel
 from .shading import ReadyRequest, Shading, error_legend
@@ -132,12 +133,9 @@ class MovementPanel(Panel):
         self._names = list(found.teeth) if found else []
         self.table.clear()
         self.table.setVisible(bool(self._names))
-        reasons: dict[str, list[str]] = {}
         for name, moved in found.teeth.items() if found else ():
             cells = [self.state.called(name), f"{moved.mm:.1f} mm", f"{moved.degrees:.0f}°"]
             self.table.addTopLevelItem(QTreeWidgetItem(cells))
-        for name, why in found.left_out.items() if found else ():
-            reasons.setdefault(why, []).append(self.state.called(name))
-        show_text(self.left_out, "\n".join(f"{', '.join(names)}: {why}." for why, names in reasons.items()))
+        show_text(self.left_out, by_reason(found.left_out if found else {}, self.state.notation.get()))
         if self.state.step.get() == Step.MOVEMENT:
             self.enter()

@@ -112,7 +112,10 @@ class TeethPanel(Panel):
                 f"Crown width {size.crown_width_mm:.1f} mm, along the arch\n" if size.crown_width_mm else ""
             )
             self.tooth.setText(long_name(name, self.state.notation.get()))
-            self.details.setText(f"Length {size.length_mm:.1f} mm\n{width}Volume {size.volume_mm3:.0f} mm³")
+            crown = "\nIts crown is from an intra-oral scan." * (name in scene.fused)
+            self.details.setText(
+                f"Length {size.length_mm:.1f} mm\n{width}Volume {size.volume_mm3:.0f} mm³{crown}"
+            )
             show_text(
                 self.flags, "\n".join(f"{flag[:1].upper()}{flag[1:]}." for flag in scene.teeth[name].flags)
             )

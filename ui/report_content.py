@@ -53,5 +53,15 @@ def report_notes(scene: Scene, notation: Notation) -> list[str]:
         for flag in tooth.flags:
             flagged.setdefault(flag, []).append(short_name(name, notation))
     flags = "; ".join(f"{flag}: {', '.join(names)}" for flag, names in flagged.items())
-    method = f"{notation} numbers. Sizes are of whole teeth. Detail finer than the voxels is inferred."
+    method = f"{notation} numbers. Sizes are of whole teeth. {inferred_detail(scene, notation)}"
     return [f"* {flags}.", method] if flags else [method]
+
+
+def inferred_detail(scene: Scene, notation: Notation, voxel_mm: float | None = None) -> str:
+    voxels = f"finer than the CBCT's voxels{f' ({voxel_mm:.2g} mm)' if voxel_mm else ''}"
+    if not scene.fused:
+        return f"Detail {voxels} is inferred, not measured."
+    names = ", ".join(short_name(name, notation) for name in scene.fused)
+    return (
+        f"The visible crowns of {names} are from an intra-oral scan. Elsewhere, detail {voxels} is inferred."
+    )

@@ -13,7 +13,7 @@ from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkPolyDataNormals, vtkQuadricClustering
 
 from toothstudio.case.record import Crop, Tooth
-from toothstudio.case.teeth import current_teeth
+from toothstudio.case.teeth import current_teeth, fused_teeth
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors, border_edges, face_areas
 from toothstudio.teeth.sizes import Arch
@@ -80,6 +80,11 @@ class Scene:
         return current_teeth(self.document.case) if self.document.case and not self.is_preview else {}
 
     @cached_property
+    def fused(self) -> list[str]:
+        """The teeth that have a scanned crown."""
+        return list(fused_teeth(self.document.case)) if self.document.case and self.teeth else []
+
+    @cached_property
     def is_closed(self) -> bool:
         return all(surface.is_closed for surface in self.surfaces.values())
 
@@ -136,8 +141,8 @@ def light_cell(meshes: Collection[Mesh]) -> float:
 
 
 def _alike(one: Mesh, other: Mesh) -> bool:
-    same_place = np.array_equal(one.vertices, other.vertices) and np.array_equal(one.faces, other.faces)
-    return same_place and not (one.attributes or other.attributes)
+    ours, theirs = ({"vertices": m.vertices, "faces": m.faces, **m.attributes} for m in (one, other))
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[key], theirs[key]) for key in ours)
 
 
 def build_surface(name: str, mesh: Mesh, cell: float) -> Surface:

@@ -17,7 +17,7 @@ from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, requ
 from toothstudio.jobs.teeth import import_scan, segment_teeth
 from toothstudio.jobs.worker import Worker
 from toothstudio.palate.overlay import cameras_and_points
-from toothstudio.progress import Progress, ignore
+from toothstudio.progress import OnProgress, Progress, ignore
 
 from .documents import CaseDocument, ChangedElsewhereError, Document
 from .preview import Preview
@@ -167,6 +167,27 @@ class Session:
             self.tasks.report(error)
 
         self._change(title, change, show, failed)
+
+    def fuse(
+        self, job: Callable[..., object], on_progress: OnProgress, done: Callable[[], object], failed: Failed
+    ) -> None:
+        """`cancel_job` stops it."""
+
+        def change(task: Task, document: Any) -> Document:
+            job(
+                self._job_folder,
+                on_progress=lambda news: task.tell(partial(on_progress, news)),
+                cancel=task.cancel,
+            )
+            return CaseDocument(read_case(self._job_folder))
+
+        def show(scene: Scene) -> None:
+            self._show(scene)
+            done()
+
+        if (case := self.state.case) and not self.state.changing:
+            self._job_folder = case.folder
+            self._change("Fusing", change, show, failed)
 
     def save(self, write: Callable[[], Sequence[Path]], failed: Failed) -> None:
         """Write files for the user, and say where they are."""

@@ -11,6 +11,7 @@ from toothstudio.geometry.carving import depth_in_balls
 from toothstudio.geometry.colouring import CURVATURE_LIMITS, ERROR_LIMIT_MM, value_colours
 from toothstudio.geometry.curvature import CurvatureKind, curvature
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.origin import FILLED_IN, SCANNED, SEEN
 from toothstudio.geometry.pieces import merge_meshes, with_faces
 from toothstudio.geometry.surface import with_attributes_of
 from toothstudio.io.meshes import Unit
@@ -82,14 +83,21 @@ class AttributeRequest:
     title = "Colouring"
 
     def answer(self, scene: Scene, check: Check) -> Shading:
-        values = {name: surface.mesh.attributes[self.name] for name, surface in scene.surfaces.items()}
-        if self.name == "origin":
-            first = int(all(origin.all() for origin in values.values()))  # A video alone has nothing scanned.
-            colours, ticks = (
-                np.array([_FAIR, _SURE, _DOUBTFUL])[first:],
-                ("scanned", "seen", "filled in")[first:],
+        values = {
+            name: surface.mesh.attributes.get(self.name, np.full(len(surface.mesh.vertices), SEEN))
+            for name, surface in scene.surfaces.items()
+        }
+        title = "Where the surface came from"
+        if self.name == "origin" and scene.teeth:
+            ticks = ("intra-oral scan", "CBCT")
+            legend = Legend(
+                title, np.array([_SURE, _FAIR]), SCANNED - 0.5, SEEN + 0.5, ticks, categories=True
             )
-            legend = Legend("Where the surface came from", colours, first - 0.5, 2.5, ticks, categories=True)
+        elif self.name == "origin":
+            ticks = ("seen", "filled in")
+            legend = Legend(
+                title, np.array([_SURE, _DOUBTFUL]), SEEN - 0.5, FILLED_IN + 0.5, ticks, categories=True
+            )
         elif self.name == "ridge":
             legend = Legend(
                 "Gum ridges", np.array([_FAIR, _SURE]), -0.5, 1.5, ("other", "ridge"), categories=True

@@ -46,6 +46,7 @@ class Step(Enum):
     SURFACE = "Check the surface"
     SIZE = "Set the size"
     CORRECT = "Correct"
+    FUSE = "Scanned crowns"
     MEASURE = "Measure"
     CURVATURE = "Curvature"
     COMPARE = "Compare"
@@ -57,7 +58,16 @@ class Step(Enum):
 
 IN_MILLIMETRES = (Step.MEASURE, Step.CURVATURE, Step.COMPARE)
 STEPS: dict[Workflow, tuple[Step, ...]] = {
-    "teeth": (Step.SCAN, Step.TEETH, Step.CORRECT, *IN_MILLIMETRES, Step.MOVEMENT, Step.CROP, Step.EXPORT),
+    "teeth": (
+        Step.SCAN,
+        Step.TEETH,
+        Step.CORRECT,
+        Step.FUSE,
+        *IN_MILLIMETRES,
+        Step.MOVEMENT,
+        Step.CROP,
+        Step.EXPORT,
+    ),
     "palate": (Step.VIDEO, Step.SURFACE, Step.SIZE, *IN_MILLIMETRES, Step.CROP, Step.PLATE, Step.EXPORT),
     "mesh": (Step.SURFACE, *IN_MILLIMETRES, Step.CROP, Step.PLATE, Step.EXPORT),
 }
@@ -91,6 +101,14 @@ class Filming:
     points: np.ndarray
 
 
+@dataclass(frozen=True, eq=False)
+class Intraoral:
+    """An intra-oral scan beside the teeth. Without `errors`, it is still to be placed."""
+
+    scene: Scene
+    errors: Shading | None = None
+
+
 class State:
     def __init__(self) -> None:
         self.step: Value[Step | None] = Value(None)
@@ -118,6 +136,8 @@ class State:
         self.extras: Value[dict[str, Surface]] = Value({})
         """Drawn with the document's surfaces, but no part of it: a plate, or a preview."""
         self.filming: Value[Filming | None] = Value(None)
+        self.intraoral: Value[Intraoral | None] = Value(None)
+        self.picked_on_scan: Value[tuple[Point, ...]] = Value(())
         self.movement: Value[Movements | None] = Value(None)
         self.cursor: Value[Point] = Value((0.0, 0.0, 0.0))
         """Where the three slices cross."""

@@ -12,7 +12,7 @@ from .state import IN_MILLIMETRES, STEPS, State, Step
 from .theme import colour, icon
 from .widgets import STRETCH, button, column, frame, set_role, smooth_painter
 
-_OPTIONAL = (Step.CORRECT, *IN_MILLIMETRES, Step.MOVEMENT, Step.CROP)
+_OPTIONAL = (Step.CORRECT, Step.FUSE, *IN_MILLIMETRES, Step.MOVEMENT, Step.CROP)
 _NEEDING_SIZE = (*IN_MILLIMETRES, Step.PLATE)
 
 

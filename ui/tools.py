@@ -7,11 +7,14 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QPainter, QPen
 
 from toothstudio.case.record import Point
+from toothstudio.progress import ignore
 
 from .state import as_point
 from .theme import colour
 from .viewport import Project, Tool, Viewport
 from .widgets import draw_dot, draw_tag
+
+PAIRS = 3
 
 
 class SelectTool(Tool):
@@ -50,6 +53,13 @@ class PointsTool(Tool):
             draw_dot(painter, place)
             if self._names:
                 draw_tag(painter, place - QPointF(0, 16), self._names[index], colour("text"))
+
+
+class PairTool(PointsTool):
+    """Letters the places that pair a scan with the teeth. One click more starts again."""
+
+    def __init__(self, viewport: Viewport) -> None:
+        super().__init__(viewport, PAIRS + 1, ignore, [*map(length_letter, range(PAIRS))])
 
 
 class LengthTool(Tool):

@@ -29,11 +29,8 @@ class VoxelView:
         self._state, self._tasks, self.own = state, tasks, State()
         self.viewport = Viewport(self.own)
         self.viewport.follow(leader)
-        for viewport, text in (
-            (self.viewport, "Measured: the scan's voxels"),
-            (leader, "Refined: finer detail is inferred"),
-        ):
-            viewport.layers.append(partial(self._caption, viewport, text))
+        for viewport in (self.viewport, leader):
+            viewport.layers.append(partial(self._caption, viewport))
         for name in ("selected", "only_jaw", "hidden", "section"):
             watch(partial(self._copy, name), getattr(state, name))
         watch(self._build, state.scene, state.beside)
@@ -42,8 +39,10 @@ class VoxelView:
     def _copy(self, name: str) -> None:
         getattr(self.own, name).set(getattr(self._state, name).get())
 
-    def _caption(self, viewport: Viewport, text: str, painter: QPainter) -> None:
-        if self._state.beside.get() == "voxels":
+    def _caption(self, viewport: Viewport, painter: QPainter) -> None:
+        if self._state.beside.get() == "voxels" and (scene := self._state.scene.get()):
+            refined = "Refined: finer detail is inferred" + ", or scanned" * bool(scene.fused)
+            text = "Measured: the scan's voxels" if viewport is self.viewport else refined
             draw_tag(painter, QPointF(viewport.width() / 2, 34), text, colour("text"))
 
     def _build(self) -> None:

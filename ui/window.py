@@ -205,5 +205,5 @@ class MainWindow(QMainWindow):
         self.tasks.close()
         if self.workspace:
             self.workspace.session.worker.close()
-            self.workspace.model.shut()
+            self.workspace.shut()
         super().closeEvent(event)

@@ -4,6 +4,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from .frame_view import FrameView
+from .intraoral_view import IntraoralView
 from .model_view import ModelView
 from .observable import watch
 from .panel import Panel
@@ -12,6 +13,7 @@ from .panel_correct import CorrectPanel
 from .panel_crop import CropPanel
 from .panel_curvature import CurvaturePanel
 from .panel_export import ExportPanel
+from .panel_fuse import FusePanel
 from .panel_measure import MeasurePanel, MovementPanel
 from .panel_plate import PlatePanel
 from .panel_size import SizePanel
@@ -35,6 +37,7 @@ _PANELS: dict[Step, type[Panel]] = {
     Step.SURFACE: SurfacePanel,
     Step.SIZE: SizePanel,
     Step.CORRECT: CorrectPanel,
+    Step.FUSE: FusePanel,
     Step.MEASURE: MeasurePanel,
     Step.MOVEMENT: MovementPanel,
     Step.PLATE: PlatePanel,
@@ -51,6 +54,7 @@ class Workspace(QWidget):
         self.session, self._state = session, (state := session.state)
         self.model = ModelView(state, session.tasks)
         self.slices = SliceViews(self.model.viewport, session.tasks)
+        self.intraoral = IntraoralView(state)
         self.frame_view = FrameView(state)
         self.timeline = Timeline(state, session.tasks)
         self._video = frame(column(self.frame_view, self.timeline, spacing=0))
@@ -62,11 +66,12 @@ class Workspace(QWidget):
         self.steps = StepList(state, self.panels)
 
         self._views = QSplitter(childrenCollapsible=False, handleWidth=2)
-        for view in (self.model, self.slices, self._video, self.scan_card, self._blank):
+        for view in (self.model, self.slices, self.intraoral, self._video, self.scan_card, self._blank):
             self._views.addWidget(view)
         self._views.setStretchFactor(0, 2)
         self._views.setStretchFactor(1, 1)
-        self._views.setSizes([700, 350, 1, 1, 1])
+        self._views.setStretchFactor(2, 2)
+        self._views.setSizes([700, 350, 700, 1, 1, 1])
         layout = row(self.steps, self._views, spacing=2)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -75,7 +80,12 @@ class Workspace(QWidget):
         watch(self._forget_answers, state.workflow)
         watch(self._enter_step, state.step)
         watch(self._show_views, state.step, state.source, state.scene, state.scan, state.keyframe)
+        watch(self._show_views, state.intraoral)
         watch(lambda: session.shade(self._shading_failed), state.request, state.scene)
+
+    def shut(self) -> None:
+        self.model.shut()
+        self.intraoral.shut()
 
     def _forget_answers(self) -> None:
         for panel in self.panels.values():
@@ -100,10 +110,12 @@ class Workspace(QWidget):
         marking = (
             isinstance(source, VideoSource) or bool(state.keyframe.get())
         ) and state.step.get() == Step.VIDEO
+        slices = bool(state.scan.get()) or (state.has_surfaces and state.workflow.get() == "teeth")
         shown = {
             self._video: marking,
             self.model: state.has_surfaces and not marking,
-            self.slices: bool(state.scan.get()) or (state.has_surfaces and state.workflow.get() == "teeth"),
+            self.slices: slices and not state.intraoral.get(),
+            self.intraoral: bool(state.intraoral.get()),
             self.scan_card: isinstance(source, ScanSource) and not state.scan.get(),
         }
         for view, visible in {**shown, self._blank: not any(shown.values())}.items():

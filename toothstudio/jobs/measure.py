@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from toothstudio.case.folder import SCAN_FILE, Case, changing, read_case
-from toothstudio.case.meshes import mm_per_unit, original_meshes, publish, with_crops
+from toothstudio.case.meshes import cbct_meshes, mm_per_unit, original_meshes, publish, with_crops
 from toothstudio.case.record import AnyEdit, Erase, Measure
 from toothstudio.case.teeth import current_teeth
 from toothstudio.errors import CaseError, InputError
@@ -98,11 +98,11 @@ def tooth_sizes(case: Case) -> dict[str, ToothSize]:
 
 
 def voxel_surfaces(case: Case, prepare: Callable[[Mesh], Mesh] | None = None) -> dict[str, Mesh]:
-    """The teeth as the label volume has them, cropped like `current_meshes`."""
+    """The CBCT's teeth in its own voxels, cropped like `current_meshes`."""
     from toothstudio.geometry.isosurface import isosurface  # scikit-image is slow to load.
 
     grid, meshes = nifti_grid(case.folder / SCAN_FILE), {}
-    for name, mesh in original_meshes(case).items():
+    for name, mesh in cbct_meshes(case).items():
         _, part = grid.part_covering(mesh.vertices)
         if len((blocks := isosurface(0.5 - voxelised(mesh, part), part.affine)).faces):
             meshes[name] = prepare(blocks) if prepare else blocks
