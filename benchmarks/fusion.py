@@ -1,6 +1,6 @@
 """Fusing simulated intra-oral scans: accuracy, the seam, speed and refusals.
 
-    python benchmarks/fusion.py SHARED LIBRARY WORK [--parts poses fuse parts strangers changes]
+    python benchmarks/fusion.py SHARED LIBRARY WORK [--parts fuse poses rough parts strangers changes]
 
 The patients are the phantom, and the two sets of real crowns on simulated roots in simulated CBCTs.
 WORK keeps their cases and scans for the next run.
@@ -88,7 +88,9 @@ class Patient:
             return " ".join(str(error).split()[:6])
 
     def outcome(self, side: str, scan: Mesh, seed: int) -> float | str:
-        found = self.placed(scan, seed)
+        return self.judged(side, self.placed(scan, seed), seed)
+
+    def judged(self, side: str, found: Placing | str, seed: int) -> float | str:
         if isinstance(found, str) or found.jaw != side:
             return found if isinstance(found, str) else np.inf
         return self.error_mm(side, found.in_place, np.linalg.inv(found.to_scan), random_pose(seed))
@@ -119,6 +121,25 @@ def poses(everyone: list[Patient]) -> None:
     for one in everyone:
         sides = enumerate(JAWS * 10)
         tally(one.folder.name, [one.outcome(side, one.scan(side), seed) for seed, side in sides])
+
+
+def rough(everyone: list[Patient]) -> None:
+    """A real CBCT's teeth are further off than these, so they are swollen by 0.15 mm and rippled by 0.3."""
+    outcomes, verdicts = [], Counter()
+    for one in everyone:
+        worse, meshes = Patient(one.folder), cbct_meshes(one.case)
+        for name, mesh in meshes.items():
+            lift = 0.15 + 0.3 * np.sin(1.1 * mesh.vertices).prod(1, keepdims=True)
+            meshes[name] = Mesh(mesh.vertices + lift * Surface(mesh).index.vertex_normals, mesh.faces)
+        worse.jaws = cbct_jaws(meshes, current_teeth(one.case))
+        for side in JAWS:
+            outcomes.append(worse.judged(side, found := worse.placed(one.scan(side), 0), 0))
+            verdicts.update(verdict(found, name) for name in one.teeth(side))
+    tally(f"rough CBCTs, {dict(verdicts)}", outcomes)
+
+
+def verdict(found: Placing | str, name: str) -> str:
+    return (found if isinstance(found, str) else found.matches[name].left_because or "fused")[:28]
 
 
 def stretches(patient: Patient, side: str, length: int) -> list[list[str]]:
@@ -187,8 +208,7 @@ def changes(everyone: list[Patient]) -> None:
         }
         found = one.placed(simulate_intraoral_scan(later, teeth, seed), seed)
         for name in teeth:
-            verdict = found if isinstance(found, str) else found.matches[name].left_because or "fused"
-            verdicts[hows.get(name, "unchanged")][verdict[:28]] += 1
+            verdicts[hows.get(name, "unchanged")][verdict(found, name)] += 1
     for kind, counts in verdicts.items():
         print(f"{kind}: {dict(counts)}", flush=True)
 
@@ -240,8 +260,8 @@ def report(one: Patient, side: str, folder: Path, pose: np.ndarray) -> None:
     print(
         f"  {len(fusion.fused)} fused, left {fusion.left}\n"
         f"  pose {one.error_mm(side, fusion.fused, fusion.transform, pose):.3f} mm; from the visible enamel: "
-        f"CBCT {before:.3f}, fused {after:.4f} (worst tooth {np.max(rows, axis=0)[1]:.4f}, 95 % {p95:.3f}) mm; "
-        f"{marked:.0%} of it scanned\n"
+        f"CBCT {before:.3f}, fused {after:.4f} (worst tooth {np.max(rows, axis=0)[1]:.4f}, "
+        f"95 % {p95:.3f}) mm; {marked:.0%} of it scanned\n"
         f"  scanned vertices at most {gum:.3f} mm outside the true tooth; "
         f"seam: median {np.median(steps):.3f}, 99 % {np.quantile(steps, 0.99):.3f} mm",
         flush=True,
@@ -249,7 +269,7 @@ def report(one: Patient, side: str, folder: Path, pose: np.ndarray) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (fuse, poses, parts, strangers, changes)}
+    studies = {study.__name__: study for study in (fuse, poses, rough, parts, strangers, changes)}
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shared", "library", "work"):
         parser.add_argument(name, type=Path)

@@ -51,7 +51,7 @@ def _true_mesh(placement: Placement, form: Form, rough: Volume, others: list[Vol
     def distance(points: np.ndarray) -> np.ndarray:
         own = form(torch.from_numpy(transform_points(to_local, points)).float()).distance.numpy()
         rival = np.min([values_at(other, points) for other in others], axis=0)
-        return np.maximum(own, (own - rival + CONTACT_GAP_MM) / 2)
+        return np.maximum(own, CONTACT_GAP_MM - rival)
 
     def guess(grid: Grid) -> np.ndarray:
         points = transform_points(grid.affine, np.indices(grid.shape).reshape(3, -1).T)

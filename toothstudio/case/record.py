@@ -148,7 +148,7 @@ class Fuse(Edit, frozen=True, tag="fuse"):
     title: ClassVar[str] = "fusion"
     fused: tuple[Fused, ...]
     """Also holds teeth that were fused earlier, if their neighbours now leave them other room."""
-    jaw: Literal["upper", "lower"]
+    jaw: str
     verdicts: tuple[Verdict, ...]
     transform: tuple[tuple[float, float, float, float], ...]
     """The rigid 4×4 map from the scan, in mm, to the CBCT."""

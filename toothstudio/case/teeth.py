@@ -16,6 +16,7 @@ from toothstudio.errors import CaseError
 FIRST_UNNUMBERED = 101
 UNCERTAIN_NUMBER = "uncertain number"
 CUT_BY_SCAN = "cut by the edge of the scan"
+METAL = "metal blurs its outline"
 _SAME_TOOTH_MM = 1.5
 _SAME_VOLUME = 0.15
 

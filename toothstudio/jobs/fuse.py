@@ -24,6 +24,7 @@ from toothstudio.jobs.export import write_signed_map
 from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.teeth.contacts import clear_of, near, with_origin_of
+from toothstudio.teeth.fusion_result import FusedJaw
 
 Pairs = Sequence[Sequence[Sequence[float]]]
 """Each is a point on the scan, in mm, and the same place on the case's teeth."""
@@ -76,18 +77,18 @@ def fuse_scan(
             raise CaseError("This case has no teeth to put crowns on.")
         on_progress(Progress("Reading the scan", 0.0))
         arguments = {"case": case, "scan": read_measurable([scan], unit)[0], "pairs": points}
-        made = call_in_worker(
+        made: FusedJaw = call_in_worker(
             "Fusing", "toothstudio.teeth.fusion:fuse_crowns", arguments, on_progress, cancel
         )
         on_progress(Progress("Saving the teeth", 0.85))
         edit = Fuse(
-            _settled(case, made["meshes"], ()),
-            made["jaw"],
-            tuple(Verdict(teeth[name].centre, reason) for name, reason in made["reasons"].items()),
-            tuple(map(tuple, made["transform"].tolist())),
-            round(made["gaps"][0], 3),
-            round(made["gaps"][1], 3),
-            store_for_edit(case, made["error_map"]),
+            _settled(case, made.meshes, ()),
+            made.jaw,
+            tuple(Verdict(teeth[name].centre, reason) for name, reason in made.reasons.items()),
+            tuple(map(tuple, made.transform.tolist())),
+            round(float(made.gaps_mm.mean()), 3),
+            round(float(np.quantile(made.gaps_mm, 0.95)), 3),
+            store_for_edit(case, made.error_map),
             basis=case.basis,
         )
         case.record.edits.append(edit)

@@ -9,7 +9,7 @@ from toothstudio.case.record import Tooth
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import linked_groups, with_faces
 from toothstudio.geometry.surface import Surface, dot
-from toothstudio.teeth.fusion_match import CAP_DEPTH, crown_depths
+from toothstudio.teeth.fusion_match import CAP_DEPTH, crown_depths, in_box
 
 PER_MM2 = 40
 _LINK_MM = 0.35
@@ -19,7 +19,6 @@ _GUM_EDGE_MM = 0.12
 _GUM_EDGE_COSINE = 0.9
 _GUM_EDGE_REACH_MM = 2.0
 _SPARE_MM = 0.35
-_LEAST_FOREIGN_MM2 = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +53,8 @@ class CbctTooth:
 def cut_crown(scan: Mesh, own: CbctTooth, neighbours: list[CbctTooth]) -> Cloud:
     """Gum and neighbours are found where they stand well off the tooth, and followed to their thin edges."""
     crown = own.mesh.vertices[own.depths(own.mesh.vertices) < 1.3]
-    corners = scan.vertices[scan.faces]
-    boxed = (corners.max(1) > crown.min(0) - _AROUND_MM) & (corners.min(1) < crown.max(0) + _AROUND_MM)
-    cloud = Cloud.on(with_faces(scan, scan.faces[boxed.all(1)]))
+    boxed = in_box(scan.vertices, crown, _AROUND_MM)
+    cloud = Cloud.on(with_faces(scan, scan.faces[boxed[scan.faces].any(1)]))
     outside, normals = own.offsets(cloud.points, _AROUND_MM)
     close = np.isfinite(outside)
     cloud, outside, normals = cloud[close], outside[close], normals[close]
@@ -73,14 +71,14 @@ def cut_crown(scan: Mesh, own: CbctTooth, neighbours: list[CbctTooth]) -> Cloud:
         sums = np.bincount(links.ravel(), values[links[:, ::-1]].ravel(), len(values))
         return (values + sums) / (1 + np.bincount(links.ravel(), minlength=len(values)))
 
-    off = (outside > _FOREIGN_MM) | (depths > 1.1)
+    elsewhere = depths > 1.1
     for other in neighbours:
-        off |= np.abs(other.offsets(cloud.points, 0.6)[0]) < np.abs(outside)
-    # A small island is a cusp that the CBCT missed.
-    groups = patches(off)
-    foreign = off & ((np.bincount(groups)[groups] > _LEAST_FOREIGN_MM2 * PER_MM2) | (outside < _FOREIGN_MM))
-    usual = np.median(outside[~off & (depths < CAP_DEPTH)])
-    leaving = (outside > usual + _GUM_EDGE_MM) | (smoothed(dot(cloud.normals, normals)) < _GUM_EDGE_COSINE)
+        elsewhere |= np.abs(other.offsets(cloud.points, 0.6)[0]) < np.abs(outside)
+    outside = outside - np.median(outside[~elsewhere & (depths < CAP_DEPTH)])
+    # What stands off the tooth and is not joined to gum or neighbour is a cusp that the CBCT missed.
+    groups = patches(elsewhere | (outside > _FOREIGN_MM))
+    foreign = np.isin(groups, groups[elsewhere | (outside > _FOREIGN_MM) & (depths > CAP_DEPTH)])
+    leaving = (outside > _GUM_EDGE_MM) | (smoothed(dot(cloud.normals, normals)) < _GUM_EDGE_COSINE)
     groups = patches(foreign | leaving & (depths > 0.3) & around(foreign, _GUM_EDGE_REACH_MM))
     kept = ~around(np.isin(groups, groups[foreign]), _SPARE_MM)
     groups = patches(kept)

@@ -19,7 +19,7 @@ PARTLY_SCANNED = "the scan holds too little of it"
 UNDER_GUM = "it is under the gum"
 GONE = "the scan does not show it: it may have been extracted"
 MOVED = "it has moved between the two scans"
-OTHER_SHAPE = "its shape differs between the two scans, as after a restoration or with a bracket"
+OTHER_SHAPE = "its shape differs between the two scans, perhaps by a restoration, a bracket or gum"
 
 CAP_DEPTH = 0.55
 """The share of a crown's height that a scanner sees, however high the gum stands."""
@@ -30,6 +30,7 @@ _CONTACT_MM = 1.0
 _SCAN_REACH_MM = 9.0
 _LEAST_COVERED = 0.7
 _FAR_MM = 1.5
+_MOST_BIAS_MM = 0.2
 _MOST_GAP_MM = 0.22
 """The median over a cap. A CBCT's own error stays under it."""
 _SHIFT_LIMITS_MM = (0.13, 0.2)
@@ -46,11 +47,17 @@ class CbctCrown:
     """Below the highest cusp, as a share of the crown's height."""
     free: np.ndarray
     """Away from the neighbours, between which no scanner sees."""
+    biting: np.ndarray
+    """Against the other jaw, where a CBCT hardly shows which tooth is which."""
     cap_mesh: Mesh
 
     @property
     def cap(self) -> np.ndarray:
         return self.free & (self.depths < CAP_DEPTH)
+
+
+def in_box(points: np.ndarray, round_these: np.ndarray, margin_mm: float) -> np.ndarray:
+    return ((points > round_these.min(0) - margin_mm) & (points < round_these.max(0) + margin_mm)).all(1)
 
 
 def crown_depths(points: np.ndarray, mesh: Mesh, tooth: Tooth) -> np.ndarray:
@@ -59,22 +66,26 @@ def crown_depths(points: np.ndarray, mesh: Mesh, tooth: Tooth) -> np.ndarray:
 
 def cbct_jaws(meshes: Mapping[str, Mesh], teeth: Mapping[str, Tooth]) -> dict[str, dict[str, CbctCrown]]:
     """The crowns of each jaw that has any."""
-    sides = {side: {n: t for n, t in teeth.items() if jaw(t) == side} for side in ("upper", "lower")}
-    return {side: _crowns(meshes, own) for side, own in sides.items() if own}
-
-
-def _crowns(meshes: Mapping[str, Mesh], teeth: Mapping[str, Tooth]) -> dict[str, CbctCrown]:
     depths = {name: crown_depths(meshes[name].vertices, meshes[name], teeth[name]) for name in teeth}
     surfaces = {name: Surface(cut_where(meshes[name], depths[name] - 1.1)) for name in teeth}
     samples = {name: each.sample(int(_PER_MM2 * each.area) + 1) for name, each in surfaces.items()}
-    crowns = {}
-    for name, (points, normals) in samples.items():
-        others = np.concatenate([np.empty((0, 3)), *(samples[n][0] for n in samples if n != name)])
-        free = np.isinf(KDTree(others).query(points, distance_upper_bound=_CONTACT_MM)[0])
-        own_depths = crown_depths(points, meshes[name], teeth[name])
-        cap_mesh = cut_where(meshes[name], depths[name] - 0.75)
-        crowns[name] = CbctCrown(points, normals, own_depths, free, cap_mesh)
-    return crowns
+
+    def touching(name: str, same_jaw: bool) -> np.ndarray:
+        others = (n for n in teeth if n != name and (jaw(teeth[n]) == jaw(teeth[name])) == same_jaw)
+        points = np.concatenate([np.empty((0, 3)), *(samples[n][0] for n in others)])
+        tree = KDTree(points[in_box(points, samples[name][0], _CONTACT_MM)])
+        return np.isfinite(tree.query(samples[name][0], distance_upper_bound=_CONTACT_MM)[0])
+
+    jaws: dict[str, dict[str, CbctCrown]] = {}
+    for name, tooth in teeth.items():
+        jaws.setdefault(jaw(tooth), {})[name] = CbctCrown(
+            *samples[name],
+            crown_depths(samples[name][0], meshes[name], tooth),
+            ~touching(name, same_jaw=True),
+            touching(name, same_jaw=False),
+            cut_where(meshes[name], depths[name] - 0.75),
+        )
+    return jaws
 
 
 def arch_surface(crowns: Mapping[str, CbctCrown]) -> Surface:
@@ -147,10 +158,12 @@ def _match(scan: Scan, crown: CbctCrown, to_scan: np.ndarray) -> Match:
     if (share := covered[cap].mean()) < _LEAST_COVERED:
         return Match(PARTLY_SCANNED if share > 0.2 and scan.within(points[cap], 0.5).any() else NOT_SCANNED)
     seen = cap & covered
+    bias = _bias(outside[seen])
+    outside -= bias
     gap = float(np.median(np.abs(outside[seen])))
     if gap > _FAR_MM:
         return Match(UNDER_GUM if np.median(outside[seen]) > 0 else GONE, gap)
-    points, normals = points[seen][:250], normals[seen][:250]
+    points, normals = (points + bias * normals)[seen][:250], normals[seen][:250]
     alone = transform_points(polished(scan, np.eye(4), points, normals), points)
     shift = float(np.sqrt(np.mean(dot(alone - points, normals) ** 2)))
     if gap > _MOST_GAP_MM:
@@ -160,6 +173,18 @@ def _match(scan: Scan, crown: CbctCrown, to_scan: np.ndarray) -> Match:
     return Match(OTHER_SHAPE if changed else "", gap, shift, in_place=True)
 
 
+def laid_on(scan: Scan, pose: np.ndarray, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """ICP that is not drawn towards the bite, or from it, by teeth that are all a little thick or thin."""
+    for _ in range(2):
+        bias = _bias(-scan.closest(transform_points(pose, points)).signed)
+        pose = polished(scan, pose, points + bias * normals, normals)
+    return pose
+
+
+def _bias(outside: np.ndarray) -> float:
+    return float(np.clip(np.median(outside), -_MOST_BIAS_MM, _MOST_BIAS_MM))
+
+
 def _changed_mm2(crown: CbctCrown, outside: np.ndarray, covered: np.ndarray) -> float:
     """The largest patch that has been taken from the crown, or put on it and is not gum."""
     links = KDTree(crown.points).query_pairs(1.8 / _PER_MM2**0.5, output_type="ndarray")
@@ -167,8 +192,9 @@ def _changed_mm2(crown: CbctCrown, outside: np.ndarray, covered: np.ndarray) -> 
     def patches(marked: np.ndarray) -> np.ndarray:
         return linked_groups(len(marked), links[marked[links].all(1)])
 
-    visible, thick = crown.free & covered, outside > _CHANGE_MM
+    least = _CHANGE_MM * np.where(crown.biting, 2, 1)
+    visible, thick = crown.free & covered, outside > least
     low = (thick | ~crown.free) & (crown.depths > _TIP_DEPTH) | (crown.depths > 0.8)
     gum = np.isin(groups := patches(low), groups[crown.depths > 0.8])
-    changed = visible & (thick & ~gum | (outside < -_CHANGE_MM) & (crown.depths < 0.8))
+    changed = visible & (thick & ~gum | (outside < -least) & (crown.depths < 0.8))
     return np.bincount(patches(changed), changed).max() / _PER_MM2

@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from toothstudio.errors import InputError
-from toothstudio.geometry.alignment import Aligner, polished, rms_radius
+from toothstudio.geometry.alignment import Aligner, rms_radius
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import inside_out, principal_extents
 from toothstudio.geometry.surface import Surface, dot, unit_vectors
-from toothstudio.teeth.fusion_match import CbctCrown, Match, Scan, arch_surface, match_teeth
+from toothstudio.teeth.fusion_match import CbctCrown, Match, Scan, arch_surface, laid_on, match_teeth
 
 Jaws = Mapping[str, Mapping[str, CbctCrown]]
 
@@ -125,13 +125,12 @@ def _refined(scan: Scan, jaw: str, crowns: Mapping[str, CbctCrown], to_scan: np.
     """ICP from the CBCT's caps, which have no gum on them; then from those alone that are in place."""
 
     def laid(names: Iterable[str], pose: np.ndarray, reach_mm: float, most: int) -> np.ndarray:
-        caps = [np.c_[crowns[name].points, crowns[name].normals][crowns[name].cap] for name in names]
-        rows = np.concatenate(caps)
+        rows = np.concatenate([np.c_[crowns[n].points, crowns[n].normals][crowns[n].cap] for n in names])
         rows = rows[scan.within(transform_points(pose, rows[:, :3]), reach_mm)]
         rows = rows[:: len(rows) // most + 1]
-        return polished(scan, pose, rows[:, :3], rows[:, 3:]) if len(rows) > 10 else pose
+        return laid_on(scan, pose, rows[:, :3], rows[:, 3:]) if len(rows) > 10 else pose
 
-    to_scan = laid(crowns, laid(crowns, to_scan, 3, 600), 1, 1000)
+    to_scan = laid(crowns, to_scan, 2, 800)
     placing = Placing(scan, jaw, to_scan, match_teeth(scan, crowns, to_scan))
     if len(placing.in_place) < _LEAST_TEETH_WITH_PAIRS:
         return placing

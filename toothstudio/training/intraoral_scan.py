@@ -100,6 +100,7 @@ def _gum(
     if palate:
         spanned = Delaunay(points[::20] @ frame[:2].T).find_simplex(places @ frame[:2].T) >= 0
         vault = places @ up - floor - 2 - 6 * np.exp(-blurred(outside, 2.0).clip(0) / 5)
+        vault = np.maximum(vault, np.minimum(1.5 - depth, 5 - outside))  # It keeps off the crowns.
         field = np.minimum(field, np.where(spanned, vault, 1))
     return largest_piece(isosurface(field.reshape(shape), grid.affine))
 
