@@ -143,14 +143,14 @@ def verdict(found: Placing | str, name: str) -> str:
 
 
 def stretches(patient: Patient, side: str, length: int) -> list[list[str]]:
-    """At one end of the arch, in its middle, and between the middle and the other end."""
+    """Near one end of the arch, and in its middle."""
     arch = sorted(patient.teeth(side), key=lambda name: int(name[1]) * (1 if name[0] in "23" else -1))
     spare = len(arch) - length
-    return [arch[start : start + length] for start in (1, spare // 2, 4 * spare // 5)]
+    return [arch[start : start + length] for start in (1, spare // 2)]
 
 
 def parts(everyone: list[Patient]) -> None:
-    for length in (7, 4, 3, 2):
+    for length in (7, 3, 2):
         cuts = [
             (one, side, names)
             for one, side in product(everyone, JAWS)

@@ -6,7 +6,7 @@ import mesh_shapes
 import numpy as np
 from manifold3d import Manifold
 
-from toothstudio.case.folder import read_case
+from toothstudio.case.folder import changing, read_case
 from toothstudio.case.meshes import original_meshes
 from toothstudio.case.teeth import current_teeth
 from toothstudio.geometry.mesh import Mesh
@@ -52,7 +52,11 @@ def scan(demo):
 
 
 def make_case(demo, folder, names=(*LOWER, *UPPER)):
-    return mesh_shapes.make_case(folder, {name: cbct_teeth(demo)[name] for name in names})
+    with changing(mesh_shapes.make_case(folder, {name: cbct_teeth(demo)[name] for name in names})) as case:
+        for name, tooth in case.findings("surface")["teeth"].items():
+            tooth |= {key: getattr(current_teeth(read_case(demo))[name], key) for key in ("axis", "crown_mm")}
+        case.save()
+    return folder
 
 
 def save_scan(demo, path):

@@ -67,7 +67,7 @@ class TeethJob:
     def __init__(self):
         self.orders, self.calls = queue.SimpleQueue(), []
 
-    def __call__(self, scan, folder, *, series, label, on_progress, cancel, labels, box, **detail):
+    def __call__(self, scan, folder, *, series, label, on_progress, cancel, labels, box, models, **detail):
         self.box = box
         self.calls.append({"labels": labels, **detail})
         with starting(folder, "teeth", label) as case:

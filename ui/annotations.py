@@ -8,13 +8,12 @@ from PySide6.QtGui import QColor, QPainter
 
 from toothstudio.case.crops import BASES
 from toothstudio.geometry.colouring import NO_VALUE_COLOUR
+from toothstudio.teeth.slicing import side_letters
 
-from .slicing import side_letters
+from .painting import draw_path, draw_sides, draw_tag
 from .state import State, Step
 from .theme import colour
-from .tools import draw_path
 from .viewport import Viewport
-from .widgets import draw_sides, draw_tag
 
 _LEGEND_WIDTH = 260
 _SIDEWAYS_MM = (0, -2.5, 2.5)  # A tooth whose middle is hidden may still show one side.

@@ -9,11 +9,11 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPen, QPolygonF
 from toothstudio.palate.review import MarkedFrame
 
 from .observable import watch
+from .painting import draw_dot, draw_tag
 from .picture_view import PictureView
 from .sources import VideoSource
 from .state import Marks, State
 from .theme import colour
-from .widgets import draw_dot, draw_tag
 
 _OUTLINE_STEP_PIXELS = 14
 _PROMPTS = {"clicks": "Click each gum ridge and the cleft", "outline": "Click or drag round the palate"}

@@ -5,8 +5,8 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
+from .painting import smooth_painter
 from .shading import Legend
-from .widgets import smooth_painter
 
 _BARS = 32
 

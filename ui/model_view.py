@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, QSignalBlocker, Qt
 from PySide6.QtWidgets import QPushButton, QSlider, QWidget
 
 from toothstudio.case.record import Plane
@@ -185,9 +185,10 @@ class ModelView(QWidget):
         self._depth_bar.setVisible(bool(section))
         if section:
             normal = np.array(section.normal)
-            self.section_depth.blockSignals(True)
-            self.section_depth.setValue(int(np.abs(self._depths(normal) - normal @ section.point).argmin()))
-            self.section_depth.blockSignals(False)
+            with QSignalBlocker(self.section_depth):
+                self.section_depth.setValue(
+                    int(np.abs(self._depths(normal) - normal @ section.point).argmin())
+                )
 
     def _read_out(self, position: QPointF) -> None:
         shading = self._state.shading.get()

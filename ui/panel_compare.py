@@ -16,7 +16,7 @@ from .dialogs import choose_file
 from .histogram import Histogram
 from .observable import watch
 from .panel import OnlySelected, Panel
-from .shading import ErrorRequest, Shading, error_legend
+from .shading import FIGURES, ErrorRequest, Shading, error_legend
 from .sources import MESH_SUFFIXES
 from .state import Ball, Step
 from .tools import SelectTool
@@ -24,7 +24,6 @@ from .tools_drawing import BrushTool
 from .units import asking_for_unit
 from .widgets import Dropdown, Fold, button, column, field, frame, label, row
 
-FIGURES = {"mean_mm": "Mean", "rms_mm": "RMS", "p95_mm": "95th percentile", "max_mm": "Largest"}
 _RANGES = {(limit, True): f"±{limit:g} mm" for limit in (0.1, 0.25, 0.5, 1.0, 1.5, 3.0)} | {
     (1.5, False): "0 to 1.5 mm"
 }

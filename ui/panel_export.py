@@ -19,6 +19,7 @@ from .observable import watch
 from .panel import OnlySelected, Panel
 from .report import write_report
 from .report_content import report_notes, report_tables
+from .sources import verdict_of
 from .state import Step
 from .widgets import Dropdown, Fold, button, column, field, frame, label, row, show_text
 
@@ -66,7 +67,7 @@ class ExportPanel(Panel):
         document = scene.document
         teeth, sized = document.workflow == "teeth", document.in_millimetres
         in_doubt = bool(document.case and document.case.orientation_in_doubt)
-        verdict = document.case.findings("surface").get("verdict", {}) if document.case else {}
+        verdict = verdict_of(document.case)
         self.unscaled.setVisible(not sized)
         self.more.setVisible(sized)
         self._teeth.setVisible(teeth)

@@ -72,12 +72,12 @@ class SizePanel(Panel):
         return bool(self.state.case and self.state.case.scale and not self.state.picked.get())
 
     def _show_scale(self) -> None:
-        scale = self.state.case.scale if self.state.case else None
         case = self.state.case
+        scale = case.scale if case else None
         self.result.setText(describe_size(case) if case else "")
         has_marker = bool(case and "mm_per_unit" in case.findings("marker"))
         self.from_marker.setVisible(has_marker and not (scale and scale.method == "marker"))
-        show_text(self.demo_lengths, _demo_lengths(self.state.case) if self.state.case and not scale else "")
+        show_text(self.demo_lengths, _demo_lengths(case) if case and not scale else "")
         unchecked = scale and len(scale.lengths) == 1
         show_text(self._single, "One length cannot be cross-checked. A plate needs two." if unchecked else "")
 

@@ -5,7 +5,7 @@ from typing import Literal
 from .observable import watch
 from .panel import Panel
 from .shading import AttributeRequest
-from .sources import filming, lost_edits
+from .sources import filming, lost_edits, verdict_of
 from .surface_options import SurfaceOptions
 from .widgets import Dropdown, column, field, frame, label, set_role, show_text
 
@@ -64,7 +64,7 @@ class SurfacePanel(Panel):
         self.view.choose(chosen if chosen in offered else "colour")
         self._views.setVisible(len(offered) > 1)
         show_text(self.stale, lost_edits(case))
-        verdict = case.findings("surface").get("verdict", {}) if case else {}
+        verdict = verdict_of(case)
         show_text(self.verdict, verdict.get("text", ""))
         set_role(self.verdict, "" if verdict.get("passed") else "caution")
         if case:

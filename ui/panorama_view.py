@@ -5,15 +5,15 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QMouseEvent, QPainter
 
 from toothstudio.teeth.sizes import Arch
+from toothstudio.teeth.slicing import PANORAMA_PIXEL_MM, panorama
 
 from .notation import jaw_of
 from .observable import watch
+from .painting import draw_dot, draw_sides, draw_tag
 from .picture_view import PictureView, windowed
-from .slicing import PANORAMA_PIXEL_MM, panorama
 from .state import State, as_point
 from .tasks import Tasks
 from .theme import colour, tooth_colour
-from .widgets import draw_dot, draw_sides, draw_tag
 
 _BEYOND_MM, _MARGIN_MM = 14, 7
 

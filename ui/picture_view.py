@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QTransform
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from .widgets import smooth_painter
+from .painting import smooth_painter
 
 
 def windowed(grey: np.ndarray, level: float, width: float) -> np.ndarray:

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit
 
 from toothstudio.plate.design import LIMITS_MM, Design
@@ -49,12 +49,11 @@ class PlateSettings(Fold):
         day.editingFinished.connect(self._day_changed)
 
     def show_design(self, design: Design) -> None:
-        self.blockSignals(True)
-        for name, box in self.lengths.items():
-            box.setValue(getattr(design, name))
-        self.label.setText(design.label)
-        self.day.setText(str(design.captured or ""))
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            for name, box in self.lengths.items():
+                box.setValue(getattr(design, name))
+            self.label.setText(design.label)
+            self.day.setText(str(design.captured or ""))
 
     def _length_changed(self, name: str, value: float) -> None:
         also: dict[str, Any] = {"outline": ()} if name in _SHAPING_THE_OUTLINE else {}

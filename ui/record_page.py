@@ -11,25 +11,14 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from .dialogs import how_to_film
 from .observable import watch
+from .painting import draw_dot, draw_tag
 from .picture_view import PictureView
 from .preferences import Preferences
 from .recorder import Ending, Recorder
 from .state import Notice, State
 from .tasks import Tasks
 from .theme import colour
-from .widgets import (
-    STRETCH,
-    Dropdown,
-    button,
-    column,
-    draw_dot,
-    draw_tag,
-    field,
-    frame,
-    label,
-    row,
-    show_text,
-)
+from .widgets import STRETCH, Dropdown, button, column, field, frame, label, row, show_text
 
 CAMERAS: dict[int | str, str] = {number: f"Camera {number + 1}" for number in range(4)}
 _LAP_SECONDS = 12

@@ -6,9 +6,10 @@ from toothstudio.jobs.scale import describe_size
 from toothstudio.teeth.movement import Movements
 
 from .notation import Notation, short_name
-from .panel_compare import FIGURES
 from .report import Table
 from .scene import Scene
+from .shading import FIGURES
+from .sources import verdict_of
 
 
 def report_tables(
@@ -47,7 +48,7 @@ def report_notes(scene: Scene, notation: Notation) -> list[str]:
     if not (case := scene.document.case):
         return []
     if case.kind == "palate":
-        return [case.findings("surface").get("verdict", {}).get("text", ""), describe_size(case)]
+        return [verdict_of(case).get("text", ""), describe_size(case)]
     flagged: dict[str, list[str]] = {}
     for name, tooth in scene.teeth.items():
         for flag in tooth.flags:

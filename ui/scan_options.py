@@ -13,7 +13,7 @@ from .dialogs import choose_file
 from .observable import watch
 from .sources import answers
 from .state import Corners, State, as_point
-from .widgets import STRETCH, Dropdown, Toggles, button, column, field, frame, label, row
+from .widgets import STRETCH, Dropdown, Fold, Toggles, button, column, field, label, row
 
 _LABEL_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")
 _NAME_PIXELS = 260
@@ -45,8 +45,6 @@ class ScanOptions(QWidget):
         self._labels: Path | None = None
         self._recorded: Detail | None = None
         self._outline_key = ""
-        self.fold = button("", self._show, "link")
-        self.fold.setCheckable(True)
         self.detail: Dropdown[Detail] = Dropdown({})
         self.detail.setToolTip("Quick makes smaller files sooner. Finest takes longer.")
         self.detail.activated.connect(self._show)
@@ -62,17 +60,17 @@ class ScanOptions(QWidget):
         self._box_hint = label("Drag a box round whole teeth, on two of the slices.", "hint")
         self._recorded_box: Corners | None = None
         self._note = label(role="hint")
-        self._body = frame(
-            column(
-                field("Detail", self.detail),
-                row(self.choose_labels, STRETCH, self.remove_labels),
-                self._note,
-                row(self.draw_box, self.remove_box),
-                self._box_hint,
-                spacing=4,
-            )
+        self._advanced = Fold(
+            "Advanced",
+            field("Detail", self.detail),
+            row(self.choose_labels, STRETCH, self.remove_labels),
+            self._note,
+            row(self.draw_box, self.remove_box),
+            self._box_hint,
         )
-        self.setLayout(column(row(self.fold, STRETCH), self._body, spacing=4))
+        self.fold = self._advanced.toggle
+        self.fold.clicked.connect(self.changed)
+        self.setLayout(column(self._advanced))
         watch(self._recall, state.scene)
         watch(self._show, state.search_box)
 
@@ -120,16 +118,14 @@ class ScanOptions(QWidget):
         self._show()
 
     def _show(self) -> None:
-        case, unfolded = self._state.case, self.fold.isChecked()
+        case = self._state.case
         kept_labels = bool(case and answers(case).get("labels_digest"))
         unusual = (
             str(self.detail.chosen) * (self.detail.chosen != Detail()),
             "label file" * (kept_labels or bool(self._labels)),
             "box" * bool(self._state.search_box.get()),
         )
-        summary = "" if unfolded else ", ".join(filter(None, unusual))
-        self.fold.setText(f"{'▾' if unfolded else '▸'} Advanced{summary and ': '}{summary}")
-        self._body.setVisible(unfolded)
+        self._advanced.summarise(", ".join(filter(None, unusual)))
         self.remove_box.setVisible(bool(self._state.search_box.get()))
         self._box_hint.setVisible(bool(self.draw_box.chosen))
         self.remove_labels.setVisible(bool(self._labels))

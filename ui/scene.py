@@ -12,7 +12,7 @@ from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkFiltersCore import vtkPolyDataNormals, vtkQuadricClustering
 
-from toothstudio.case.record import Crop, Tooth
+from toothstudio.case.record import Crop, Point, Tooth
 from toothstudio.case.teeth import current_teeth, fused_teeth
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors, border_edges, face_areas
@@ -40,6 +40,10 @@ class Surface:
     @property
     def centre(self) -> np.ndarray:
         return self.bounds.mean(0)
+
+    def spans(self, point: Point, normal: np.ndarray) -> bool:
+        """Whether a plane passes through its box."""
+        return bool(abs((self.centre - point) @ normal) < np.ptp(self.bounds, axis=0) @ np.abs(normal) / 2)
 
     def crossing(self, start: np.ndarray, end: np.ndarray) -> float:
         """The share of the way from `start` to `end` at which this is first met, or infinity."""

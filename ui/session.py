@@ -18,11 +18,11 @@ from toothstudio.jobs.teeth import import_scan, segment_teeth
 from toothstudio.jobs.worker import Worker
 from toothstudio.palate.overlay import cameras_and_points
 from toothstudio.progress import OnProgress, Progress, ignore
+from toothstudio.teeth.slicing import load_scan
 
 from .documents import CaseDocument, ChangedElsewhereError, Document
 from .preview import Preview
 from .scene import Scene, build_scene
-from .slicing import load_scan
 from .sources import ScanSource, VideoSource, read_source
 from .state import STEPS, Content, Filming, Notice, State, Step
 from .tasks import Task, Tasks, plain_message

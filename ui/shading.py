@@ -27,6 +27,7 @@ CURVATURE_NAMES: dict[CurvatureKind, str] = {
     "maximum": "Maximum",
     "minimum": "Minimum",
 }
+FIGURES = {"mean_mm": "Mean", "rms_mm": "RMS", "p95_mm": "95th percentile", "max_mm": "Largest"}
 _DIVERGING = value_colours(np.linspace(-1, 1, 255), 1.0)
 _DOUBTFUL, _FAIR, _SURE = (226, 110, 40), (240, 225, 170), (60, 150, 200)
 _RISING = np.concatenate([np.linspace(_DOUBTFUL, _FAIR, 64), np.linspace(_FAIR, _SURE, 64)])

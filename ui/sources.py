@@ -43,6 +43,11 @@ def answers(case: Case) -> dict[str, Any]:
     return {name: value for stage in case.record.stages.values() for name, value in stage.settings.items()}
 
 
+def verdict_of(case: Case | None) -> dict[str, Any]:
+    """On a palate's surface. Empty for anything else."""
+    return case.findings("surface").get("verdict", {}) if case else {}
+
+
 def filming(case: Case) -> str:
     return _FILMING.get(answers(case).get("mirror"), "")
 

@@ -19,10 +19,10 @@ if TYPE_CHECKING:  # These load VTK and SciPy, which the start page does without
 
     from toothstudio.palate.review import MarkedFrame
     from toothstudio.teeth.movement import Movements
+    from toothstudio.teeth.slicing import ScanImage
 
     from .scene import Scene, Surface
     from .shading import Request, Shading
-    from .slicing import ScanImage
     from .sources import ScanSource, VideoSource
 
 Workflow = Literal["teeth", "palate", "mesh"]

@@ -7,10 +7,11 @@ from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import QFrame, QPushButton, QScrollArea
 
 from .observable import watch
+from .painting import smooth_painter
 from .panel import Panel
 from .state import IN_MILLIMETRES, STEPS, State, Step
 from .theme import colour, icon
-from .widgets import STRETCH, button, column, frame, set_role, smooth_painter
+from .widgets import STRETCH, button, column, frame, set_role
 
 _OPTIONAL = (Step.CORRECT, Step.FUSE, *IN_MILLIMETRES, Step.MOVEMENT, Step.CROP)
 _NEEDING_SIZE = (*IN_MILLIMETRES, Step.PLATE)

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QWidget
 from toothstudio.palate.review import MarkedFrame, marked_frames
 
 from .observable import watch
+from .painting import draw_dot, smooth_painter
 from .state import State, Step
 from .tasks import Task, Tasks
 from .theme import colour
-from .widgets import draw_dot, smooth_painter
 
 _MARKS_WIDTH, _MARGIN, _FOOT = 70, 14, 22
 _KEY = "Keyframes: taller is sharper. Amber: the palate was lost."

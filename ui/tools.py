@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from PySide6.QtCore import QPointF
-from PySide6.QtGui import QPainter, QPen
+from PySide6.QtGui import QPainter
 
 from toothstudio.case.record import Point
 from toothstudio.progress import ignore
 
+from .painting import draw_dot, draw_path, draw_tag
 from .state import as_point
 from .theme import colour
 from .viewport import Project, Tool, Viewport
-from .widgets import draw_dot, draw_tag
 
 PAIRS = 3
 
@@ -84,12 +84,3 @@ class LengthTool(Tool):
 
 def length_letter(index: int) -> str:
     return chr(ord("A") + index % 26)
-
-
-def draw_path(painter: QPainter, places: list[QPointF], tag: str) -> None:
-    painter.setPen(QPen(colour("accent"), 2))
-    painter.drawPolyline(places)
-    for place in places:
-        draw_dot(painter, place)
-    where = places[0] * 0.6 + places[1] * 0.4 if len(places) == 2 else places[1] - QPointF(0, 16)
-    draw_tag(painter, where, tag, colour("on_accent"), colour("accent"))

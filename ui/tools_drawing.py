@@ -9,10 +9,10 @@ from PySide6.QtGui import QPainter, QPen
 
 from toothstudio.case.record import Lasso, Plane
 
+from .painting import draw_dot
 from .state import Ball, as_point
 from .theme import colour
 from .viewport import Project, Tool, Viewport
-from .widgets import draw_dot
 
 GRAB_PIXELS = 12
 _THINNEST_BOX = 0.5

@@ -10,11 +10,11 @@ from toothstudio.case.record import Point
 from toothstudio.plate.outline import closed_curve
 from toothstudio.plate.results import Plate, PlateSite
 
+from .painting import draw_dot, draw_tag
 from .state import as_point
 from .theme import colour
 from .tools_drawing import GRAB_PIXELS
 from .viewport import Project, Tool, Viewport
-from .widgets import draw_dot, draw_tag
 
 _PULL_MM = 3.0
 _AXIS_MM = 16

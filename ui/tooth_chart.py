@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from .notation import jaw_of, long_name
 from .observable import watch
+from .painting import draw_dot, smooth_painter
 from .state import State
 from .theme import colour
-from .widgets import draw_dot, smooth_painter
 
 Status = Literal["present", "flagged", "missing", "cropped away", "hidden", "not yet"]
 

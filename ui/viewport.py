@@ -12,10 +12,11 @@ from pyvistaqt import QtInteractor
 
 from .actors import Actors
 from .observable import watch
+from .painting import smooth_painter
 from .scene import Surface, joint_bounds
 from .state import State
 from .theme import COLOURS
-from .widgets import column, smooth_painter
+from .widgets import column
 
 _SETTLE_MS = 180
 _PREVIEW_MS = 700

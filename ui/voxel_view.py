@@ -10,13 +10,13 @@ from toothstudio.jobs.measure import voxel_surfaces
 
 from .documents import CaseDocument, Prepare
 from .observable import watch
+from .painting import draw_tag
 from .scene import Scene, build_scene
 from .shading import CurvatureRequest
 from .state import State
 from .tasks import Tasks
 from .theme import colour
 from .viewport import Viewport
-from .widgets import draw_tag
 
 
 class _VoxelDocument(CaseDocument):

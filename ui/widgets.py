@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QWheelEvent
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from .theme import colour, icon
+from .theme import icon
 
 T = TypeVar("T")
 STRETCH = None
@@ -207,51 +207,20 @@ class Fold(QWidget):
 
     def __init__(self, title: str, *items: Item) -> None:
         super().__init__()
-        self._title, self._body = title, frame(column(*items, spacing=6))
+        self._title, self._summary = title, ""
+        self._body = frame(column(*items, spacing=6))
         self.toggle = button("", self._show, "link")
         self.toggle.setCheckable(True)
         self.setLayout(column(row(self.toggle, STRETCH), self._body, spacing=4))
         self._show()
 
+    def summarise(self, summary: str) -> None:
+        """What is unusual among the settings, to be seen while they are folded."""
+        self._summary = summary and f": {summary}"
+        self._show()
+
     def _show(self) -> None:
-        self.toggle.setText(f"{'▾' if self.toggle.isChecked() else '▸'} {self._title}")
+        self.toggle.setText(
+            f"▾ {self._title}" if self.toggle.isChecked() else f"▸ {self._title}{self._summary}"
+        )
         self._body.setVisible(self.toggle.isChecked())
-
-
-def smooth_painter(widget: QWidget) -> QPainter:
-    painter = QPainter(widget)
-    painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
-    font = painter.font()
-    font.setPixelSize(11)
-    painter.setFont(font)
-    return painter
-
-
-def draw_tag(painter: QPainter, centre: QPointF, text: str, ink: QColor, paper: QColor | None = None) -> None:
-    """Text on a small plate, legible over any picture."""
-    plate = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(text) + 8, 16)
-    plate.moveCenter(centre)
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(paper or colour("canvas", 0.75))
-    painter.drawRoundedRect(plate, 5, 5)
-    painter.setPen(ink)
-    painter.drawText(plate, Qt.AlignmentFlag.AlignCenter, text)
-
-
-def draw_dot(painter: QPainter, centre: QPointF, radius: float = 5.0, fill: str = "accent") -> None:
-    painter.setPen(colour("canvas"))
-    painter.setBrush(colour(fill))
-    painter.drawEllipse(centre, radius, radius)
-
-
-def draw_sides(painter: QPainter, area: QRectF, letters: tuple[str, str, str, str], in_doubt: bool) -> None:
-    """Mark the patient's directions at the left, right, top and bottom edges of a view."""
-    middle = area.center()
-    places = (
-        QPointF(area.left() + 14, middle.y()),
-        QPointF(area.right() - 14, middle.y()),
-        QPointF(middle.x(), area.top() + 12),
-        QPointF(middle.x(), area.bottom() - 12),
-    )
-    for place, letter in zip(places, letters, strict=True):
-        draw_tag(painter, place, letter + "?" * in_doubt, colour("warning" if in_doubt else "text"))

@@ -14,7 +14,8 @@ from .panel_crop import CropPanel
 from .panel_curvature import CurvaturePanel
 from .panel_export import ExportPanel
 from .panel_fuse import FusePanel
-from .panel_measure import MeasurePanel, MovementPanel
+from .panel_measure import MeasurePanel
+from .panel_movement import MovementPanel
 from .panel_plate import PlatePanel
 from .panel_size import SizePanel
 from .panel_source import ScanPanel, VideoPanel

@@ -131,9 +131,11 @@ class Match:
         return not self.in_place and self.left_because not in (NOT_SCANNED, PARTLY_SCANNED, UNDER_GUM)
 
 
-def match_teeth(scan: Scan, crowns: Mapping[str, CbctCrown], to_scan: np.ndarray) -> dict[str, Match]:
-    """`to_scan` maps the CBCT onto the scan."""
-    matches = {name: _match(scan, crown, to_scan) for name, crown in crowns.items()}
+def match_teeth(
+    scan: Scan, crowns: Mapping[str, CbctCrown], to_scan: np.ndarray, explain: bool
+) -> dict[str, Match]:
+    """`to_scan` maps the CBCT onto the scan. It is quicker not to `explain` why a tooth is far off."""
+    matches = {name: _match(scan, crown, to_scan, explain) for name, crown in crowns.items()}
     shifts = [match.shift_mm for match in matches.values() if match.in_place]
     # A sharper CBCT lets a smaller movement be told from its own error.
     most = np.clip(2.5 * np.median(shifts or [0]), *_SHIFT_LIMITS_MM)
@@ -145,7 +147,7 @@ def match_teeth(scan: Scan, crowns: Mapping[str, CbctCrown], to_scan: np.ndarray
     }
 
 
-def _match(scan: Scan, crown: CbctCrown, to_scan: np.ndarray) -> Match:
+def _match(scan: Scan, crown: CbctCrown, to_scan: np.ndarray, explain: bool) -> Match:
     points, normals, cap = (
         transform_points(to_scan, crown.points),
         crown.normals @ to_scan[:3, :3].T,
@@ -163,6 +165,8 @@ def _match(scan: Scan, crown: CbctCrown, to_scan: np.ndarray) -> Match:
     gap = float(np.median(np.abs(outside[seen])))
     if gap > _FAR_MM:
         return Match(UNDER_GUM if np.median(outside[seen]) > 0 else GONE, gap)
+    if gap > _MOST_GAP_MM and not explain:
+        return Match(OTHER_SHAPE, gap)
     points, normals = (points + bias * normals)[seen][:250], normals[seen][:250]
     alone = transform_points(polished(scan, np.eye(4), points, normals), points)
     shift = float(np.sqrt(np.mean(dot(alone - points, normals) ** 2)))
@@ -194,7 +198,7 @@ def _changed_mm2(crown: CbctCrown, outside: np.ndarray, covered: np.ndarray) -> 
 
     least = _CHANGE_MM * np.where(crown.biting, 2, 1)
     visible, thick = crown.free & covered, outside > least
-    low = (thick | ~crown.free) & (crown.depths > _TIP_DEPTH) | (crown.depths > 0.8)
-    gum = np.isin(groups := patches(low), groups[crown.depths > 0.8])
+    below = crown.depths > 1
+    gum = np.isin(groups := patches(below | thick & (crown.depths > _TIP_DEPTH)), groups[below])
     changed = visible & (thick & ~gum | (outside < -least) & (crown.depths < 0.8))
     return np.bincount(patches(changed), changed).max() / _PER_MM2

@@ -18,6 +18,7 @@ Jaws = Mapping[str, Mapping[str, CbctCrown]]
 
 _LEAST_TEETH, _LEAST_TEETH_WITH_PAIRS = 3, 2
 _FEW_TEETH = 5
+_SEARCH_POINTS = 600
 _CLEARLY_BETTER = 1.5
 _BULGE_REACH_MM = 3.0
 _LEAST_BULGE = 0.12
@@ -116,7 +117,7 @@ def _search(
     for jaw, crowns in jaws.items():
         aligner = Aligner(arch_surface(crowns), len(points) / 2, min(rms_radius(points), 15))
         for hand in hands or (np.eye(4), _MIRROR):
-            fit = aligner.fit(points[:3000] @ hand[:3, :3], normals[:3000] @ hand[:3, :3])
+            fit = aligner.fit(points[:_SEARCH_POINTS] @ hand[:3, :3], normals[:_SEARCH_POINTS] @ hand[:3, :3])
             placings.append(_refined(scan, jaw, crowns, np.linalg.inv(fit.transform @ hand)))
     return placings
 
@@ -131,11 +132,11 @@ def _refined(scan: Scan, jaw: str, crowns: Mapping[str, CbctCrown], to_scan: np.
         return laid_on(scan, pose, rows[:, :3], rows[:, 3:]) if len(rows) > 10 else pose
 
     to_scan = laid(crowns, to_scan, 2, 800)
-    placing = Placing(scan, jaw, to_scan, match_teeth(scan, crowns, to_scan))
+    placing = Placing(scan, jaw, to_scan, match_teeth(scan, crowns, to_scan, explain=False))
     if len(placing.in_place) < _LEAST_TEETH_WITH_PAIRS:
         return placing
     to_scan = laid(placing.in_place, to_scan, 1, 5000)
-    return Placing(scan, jaw, to_scan, match_teeth(scan, crowns, to_scan))
+    return Placing(scan, jaw, to_scan, match_teeth(scan, crowns, to_scan, explain=True))
 
 
 def _refuse_mirrored(best: Placing, placings: list[Placing]) -> None:

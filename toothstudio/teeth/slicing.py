@@ -1,6 +1,6 @@
 """Pictures cut from a scan, however its voxels are stored: planes, and the curved sheet along the arch."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,10 @@ from scipy.ndimage import affine_transform, map_coordinates
 from toothstudio.case.folder import SCAN_FILE, Case
 from toothstudio.case.record import Point
 from toothstudio.geometry.cropping import cross_section, frame_about
+from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.volumes import read_nifti
 from toothstudio.teeth.sizes import Arch
-
-from .scene import Surface
 
 _MOST_PIXELS = 640
 _LPS_LETTERS = ("RL", "AP", "IS")
@@ -84,7 +83,7 @@ class Slice:
     extent: np.ndarray
     """The top left and bottom right corners of `grey`, in the plane's millimetres."""
     outlines: dict[str, np.ndarray]
-    """Where each surface meets the plane, as n×2×2 line segments."""
+    """Where each mesh meets the plane, as n×2×2 line segments."""
 
 
 def load_scan(case: Case) -> ScanImage:
@@ -96,7 +95,7 @@ def load_scan(case: Case) -> ScanImage:
 
 
 def cut(
-    scan: ScanImage, plane: Plane, at: Point, field: np.ndarray, aspect: float, surfaces: Iterable[Surface]
+    scan: ScanImage, plane: Plane, at: Point, field: np.ndarray, aspect: float, meshes: Mapping[str, Mesh]
 ) -> Slice:
     """The plane through `at`, showing the box `field` in a picture `aspect` times as wide as it is high."""
     middle, size = (
@@ -121,12 +120,10 @@ def cut(
         cval=np.nan,
     )[..., 0]
 
-    through = plane.axes[2]
     outlines = {
-        surface.name: plane.flatten(segments)
-        for surface in surfaces
-        if abs((surface.centre - at) @ through) < np.ptp(surface.bounds, axis=0) @ np.abs(through) / 2
-        and len(segments := cross_section(surface.mesh, np.array(at), through))
+        name: plane.flatten(segments)
+        for name, mesh in meshes.items()
+        if len(segments := cross_section(mesh, np.array(at), plane.axes[2]))
     }
     corners = pixel * np.array([(-0.5, -0.5), (columns - 0.5, rows - 0.5)])
     return Slice(plane, grey, middle - half + corners, outlines)
