@@ -18,7 +18,7 @@ _VTK = """
     vtkCommonComputationalGeometry vtkFiltersExtraction vtkFiltersGeometry vtkFiltersModeling vtkFiltersPython
     vtkImagingSources vtkInteractionStyle vtkInteractionWidgets vtkPythonContext2D vtkRenderingAnnotation
     vtkRenderingFreeType vtkRenderingLabel vtkRenderingOpenGL2 vtkRenderingUI vtkRenderingVolumeOpenGL2
-    vtkViewsContext2D
+    vtkRenderingContextOpenGL2 vtkRenderingMatplotlib vtkViewsContext2D
 """
 _BY_NAME = """
     imagecodecs._jpeg8 imagecodecs._jpegls imagecodecs._ljpeg imagecodecs._shared imagecodecs._shared_cython
@@ -68,22 +68,28 @@ def _own_modules(site: Path) -> list[str]:
 
 
 @cache
-def _vtk_modules() -> list[str]:
-    """With those that they import from native code."""
-    for name in _VTK.split():
+def _vtk_modules(site: Path) -> list[str]:
+    """PyVista's and our own, with those that they import from native code."""
+    source = "".join(path.read_text(encoding="utf-8") for path in site.glob("toothstudio/**/*.py"))
+    for name in (*_VTK.split(), *re.findall(r"from vtkmodules\.([\w.]+)", source)):
         import_module(f"vtkmodules.{name}")
     return sorted(name for name in sys.modules if name.startswith("vtkmodules."))
 
 
 def modules_loaded_by_name(site: Path) -> list[str]:
-    return [*_own_modules(site), *_vtk_modules(), *_BY_NAME.split(), *_modules_in("transformers.models.auto")]
+    return [
+        *_own_modules(site),
+        *_vtk_modules(site),
+        *_BY_NAME.split(),
+        *_modules_in("transformers.models.auto"),
+    ]
 
 
-def unused_modules() -> list[str]:
+def unused_modules(site: Path) -> list[str]:
     codecs = [name for name in _modules_in("imagecodecs") if "._" in name]
     optional = {*_modules_in("transformers.models"), *_modules_in("vtkmodules"), *codecs}
     models = [f"transformers.models.{name}" for name in _TRANSFORMERS_MODELS]
-    return [*_UNUSED_PACKAGES.split(), *sorted(optional - {*models, *_vtk_modules(), *_BY_NAME.split()})]
+    return [*_UNUSED_PACKAGES.split(), *sorted(optional - {*models, *_vtk_modules(site), *_BY_NAME.split()})]
 
 
 def own_files(site: Path) -> list[tuple[str, str]]:

@@ -37,6 +37,7 @@ class Desktop:
         """Waits for a phrase in the left part of the screen, and gives each place of it, in reading order."""
 
         def look() -> list[tuple[int, int]]:
+            self.keep("last")
             words, wanted = self._words(width), phrase.split()
             texts = [text for text, _ in words]
             found = [place for n, (_, place) in enumerate(words) if texts[n : n + len(wanted)] == wanted]
@@ -53,7 +54,8 @@ class Desktop:
     def type(self, text: object, window: str) -> None:
         """There is no window manager to hand out the keyboard."""
         self.xdotool("search", "--sync", "--onlyvisible", "--name", window, "windowfocus", "--sync")
-        self.xdotool("type", text)
+        self.xdotool("sleep", 1, "type", text)
+        self.xdotool("sleep", 1)
 
     def _words(self, width: int) -> list[tuple[str, tuple[int, int]]]:
         grey = cv2.cvtColor(self.picture()[:, :width], cv2.COLOR_RGB2GRAY)
@@ -77,8 +79,5 @@ def virtual_desktop(screenshots: Path | None) -> Iterator[Desktop]:
         desktop = Desktop(f":{int(server.stdout.readline())}", screenshots)
         try:
             yield desktop
-        except BaseException:
-            desktop.keep("failure")
-            raise
         finally:
             server.terminate()

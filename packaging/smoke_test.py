@@ -5,6 +5,7 @@ On Linux it needs Xvfb, xdotool and Tesseract.
 
 import argparse
 import json
+import runpy
 import shutil
 import sys
 import tempfile
@@ -17,7 +18,9 @@ from desktop import SIDEBAR, SIZE, Desktop, virtual_desktop
 from scipy.cluster.hierarchy import fclusterdata
 from stranger import SmokeError, Stranger, expect, wait_for
 
-DEMO = Path(__file__).resolve().parents[1] / "assets/demo"
+ROOT = Path(__file__).resolve().parents[1]
+DEMO = ROOT / "assets/demo"
+TEETH_CASE = "Zähne 歯"
 TEETH, PALATE = (json.loads((DEMO / f"{kind}.json").read_bytes()) for kind in ("teeth", "palate"))
 
 
@@ -56,7 +59,7 @@ def doctor(user: Stranger, without_opengl: bool) -> None:
 
 
 def teeth(user: Stranger) -> None:
-    case = "Zähne 歯"
+    case = TEETH_CASE
     user.run("demo", "teeth", "-o", case)
     user.run("export", case, "-o", "teeth")
     expect_teeth(user.home / "teeth")
@@ -89,6 +92,25 @@ def sam(user: Stranger) -> None:
     expect("The whole gum ridge was seen" in printed, printed)
 
 
+def learning(user: Stranger) -> None:
+    """Goes on from `teeth`, whose results stand in for a clinic's own labels and intra-oral scan."""
+    helpers = runpy.run_path(str(ROOT / "tests/labelled_scans.py"))
+    for name, number, part in (("one", 34, "Tr"), ("two", 44, "Ts")):
+        pair = helpers["round_tooth"](user.home / TEETH_CASE, number)
+        helpers["save_pair"](user.home / "labelled", name, *pair, part=part)
+    user.run(
+        "train", "tooth-delineator", "-o", "models", "--data", "labelled", "--simulated", 0, "--steps", 2
+    )
+    expect((user.home / "models/tooth-delineator-losses.png").exists(), "Training drew no loss curves.")
+    expect("dice" in user.run("evaluate", "labelled", "--models", "models", "--json"), "There are no scores.")
+    upper = trimesh.util.concatenate(
+        [trimesh.load_mesh(path) for path in user.home.glob("teeth/*-[12]?.stl")]
+    )
+    crowns = upper.triangles_center[:, 2] < upper.bounds[0, 2] + 9
+    upper.submesh([crowns], append=True).export(user.home / "crowns.stl")
+    print(user.run("fuse", TEETH_CASE, "crowns.stl"))
+
+
 def finished(user: Stranger, kind: str) -> Path:
     result = f"Documents/ToothStudio/Demo {kind}/{kind}*"
     return wait_for(lambda: next(user.home.glob(result), None), f"the window's {kind} demo")
@@ -98,7 +120,8 @@ def export_by_mouse(user: Stranger, desktop: Desktop, button: str, name: str, fi
     (folder := user.home / name).mkdir()
     folder.chmod(0o777)
     desktop.click(button)
-    desktop.type(f"{folder}\n", "Export to which folder")
+    desktop.type(f"{folder}\t", "Export to which folder")
+    desktop.click("Choose", -1, SIZE[0])
     wait_for(lambda: len(list(folder.glob(files))) == count, f"the files in {name}", seconds=120)
     return folder
 
@@ -151,7 +174,7 @@ def window_by_itself(user: Stranger) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = ["doctor", "teeth", "palate", "sam", "window"]
+    names = ["doctor", "teeth", "learning", "palate", "sam", "window"]
     parser.add_argument("app", type=Path, help="the folder that holds the program")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--without-opengl", action="store_true", help="expect that fault, and open no window")
@@ -166,7 +189,7 @@ def main() -> None:
             "teeth": teeth,
             "palate": palate,
         }
-        parts |= {"sam": sam, "window": window_by_itself}
+        parts |= {"learning": learning, "sam": sam, "window": window_by_itself}
         if sys.platform == "linux":
             desktop = stack.enter_context(virtual_desktop(options.screenshots))
             user.environment["DISPLAY"] = desktop.display

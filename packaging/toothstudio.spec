@@ -14,7 +14,7 @@ analysis = Analysis(
     [str(HERE / "launcher.py")],
     pathex=[str(SITE)],
     hiddenimports=contents["modules_loaded_by_name"](SITE),
-    excludes=contents["unused_modules"](),
+    excludes=contents["unused_modules"](SITE),
     datas=contents["own_files"](SITE),
     module_collection_mode={"toothstudio": "pyc", "kornia": "pyz+py", "pyvista": "pyz+py"},
 )

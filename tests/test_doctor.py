@@ -22,7 +22,9 @@ def test_each_fault_has_a_remedy_and_the_rest_is_still_tried(capsys, monkeypatch
     assert main(["doctor", "--sam-folder", str(tmp_path)]) == 1
     lines = capsys.readouterr().out.splitlines()
     found = {line[6:].split(":")[0]: line[:6].strip() for line in lines[:-1] if line[0] != " "}
-    assert found == dict.fromkeys(("Video", "DICOM", "3D reconstruction", "Device", "Models"), "ok") | {
+    assert found == dict.fromkeys(
+        ("Window", "Video", "DICOM", "3D reconstruction", "Device", "Models"), "ok"
+    ) | {
         "OpenGL": "fault",
         "SAM 2.1": "fault",
     }

@@ -2,7 +2,9 @@
 
 import os
 import sys
+from importlib import import_module
 
+from PySide6.QtCore import qVersion
 from PySide6.QtGui import QGuiApplication, QOffscreenSurface, QOpenGLContext, QSurfaceFormat
 
 from toothstudio.errors import JobError
@@ -34,6 +36,13 @@ def require_opengl() -> str:
     renderer = context.functions().glGetString(_GL_RENDERER)
     context.doneCurrent()
     return "Version {}.{} on {}.".format(*context.format().version(), renderer)
+
+
+def libraries(report: Report) -> str:
+    """For a worker: loads all that the window does."""
+    prepare_qt()
+    import_module(".workspace", __package__)
+    return f"Loaded Qt {qVersion()} and VTK {import_module('vtkmodules').__version__}."
 
 
 def probe(report: Report) -> str:

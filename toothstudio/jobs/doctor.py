@@ -65,6 +65,7 @@ def check_setup(
             attempt(worker, "OpenGL", "ui.opengl:probe", OPENGL_REMEDY)
         else:
             note(SetupCheck("OpenGL", "note", NO_SCREEN))
+        attempt(worker, "Window", "ui.opengl:libraries", _LIBRARIES)
         worker.close()  # Qt, torch, and Open3D with pycolmap each keep to a process of their own.
         attempt(worker, "Video", "probes.codecs:video")
         attempt(worker, "DICOM", "probes.codecs:dicom")
