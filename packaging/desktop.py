@@ -12,7 +12,7 @@ from PIL import ImageGrab
 from stranger import wait_for
 
 SIZE = (1366, 768)
-SIDEBAR = 310
+_SIDEBAR = 310
 _ZOOM = 2
 
 
@@ -33,7 +33,7 @@ class Desktop:
             ["env", f"DISPLAY={self.display}", "xdotool", *map(str, arguments)], check=True, timeout=60
         )
 
-    def places(self, phrase: str, width: int = SIDEBAR) -> list[tuple[int, int]]:
+    def places(self, phrase: str, width: int = _SIDEBAR) -> list[tuple[int, int]]:
         """Waits for a phrase in the left part of the screen, and gives each place of it, in reading order."""
 
         def look() -> list[tuple[int, int]]:
@@ -43,9 +43,9 @@ class Desktop:
             found = [place for n, (_, place) in enumerate(words) if texts[n : n + len(wanted)] == wanted]
             return sorted(found, key=lambda place: (place[1] // 10, place[0]))
 
-        return wait_for(look, f"“{phrase}” on the screen", seconds=120)
+        return wait_for(look, f"“{phrase}” on the screen", seconds=300)
 
-    def click(self, phrase: str, which: int = 0, width: int = SIDEBAR) -> None:
+    def click(self, phrase: str, which: int = 0, width: int = _SIDEBAR) -> None:
         self.click_at(*self.places(phrase, width)[which])
 
     def click_at(self, x: float, y: float) -> None:

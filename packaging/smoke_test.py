@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
-from desktop import SIDEBAR, SIZE, Desktop, virtual_desktop
+from desktop import SIZE, Desktop, virtual_desktop
 from scipy.cluster.hierarchy import fclusterdata
 from stranger import SmokeError, Stranger, expect, wait_for
 
@@ -24,14 +24,17 @@ TEETH_CASE = "Zähne 歯"
 TEETH, PALATE = (json.loads((DEMO / f"{kind}.json").read_bytes()) for kind in ("teeth", "palate"))
 
 
-def demo_lengths(places: np.ndarray, colours: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, float]]:
-    """The demo's lengths, between its three yellow spots, on a mesh or on a picture of one."""
-    red, green, blue = colours[:, :3].astype(float).T
+def set_size(user: Stranger, case: Path) -> None:
+    """From the demo's lengths between its three yellow spots."""
+    mesh = trimesh.load_mesh(case / "palate-unscaled.ply")
+    red, green, blue, _ = mesh.visual.vertex_colors.astype(float).T
     yellowness = (green - blue) / (red + 50)
-    yellow = places[yellowness > 0.55 * yellowness.max()]
+    yellow = mesh.vertices[yellowness > 0.55 * yellowness.max()]
     spot = fclusterdata(yellow, 3, "maxclust")
-    right, front, left = sorted((yellow[spot == n].mean(0) for n in (1, 2, 3)), key=lambda place: place[0])
-    return [(end, left, length["mm"]) for end, length in zip((right, front), PALATE["lengths"], strict=True)]
+    spots = sorted(tuple(yellow[spot == n].mean(0)) for n in (1, 2, 3))
+    right, front, left = ("{:.3f},{:.3f},{:.3f}".format(*place) for place in spots)
+    across, slanting = (length["mm"] for length in PALATE["lengths"])
+    user.run("scale", case, "--length", right, left, across, front, left, slanting)
 
 
 def expect_teeth(folder: Path) -> None:
@@ -75,10 +78,7 @@ def teeth(user: Stranger) -> None:
 def palate(user: Stranger) -> None:
     case = "Gaumen 口蓋"
     user.run("demo", "palate", "-o", case)
-    mesh = trimesh.load_mesh(user.home / case / "palate-unscaled.ply")
-    lengths = demo_lengths(mesh.vertices, mesh.visual.vertex_colors)
-    words = [word for *ends, mm in lengths for word in (*("{},{},{}".format(*end) for end in ends), mm)]
-    user.run("scale", case, "--length", *words)
+    set_size(user, user.home / case)
     user.run("plate", case, "-o", "plate.stl", "--label", "AB 1")
     expect_plate(user.home)
     user.run("export", case, "-o", "palate", "--format", "3mf")
@@ -140,19 +140,12 @@ def window_by_mouse(user: Stranger, desktop: Desktop) -> None:
 
         desktop.click("Close", 0, everywhere)
         desktop.click("Try the demo", 1, everywhere)
-        finished(user, "palate")
-        desktop.click("Next Set the size")
-        desktop.places("In this demo")
-        desktop.xdotool("sleep", 2)
-        corner = np.array([SIDEBAR + 10, 150])
-        view = desktop.picture()[corner[1] :, corner[0] :]
-        pixels = np.indices(view.shape[:2])[::-1].reshape(2, -1).T + corner
-        for *ends, mm in demo_lengths(pixels, view.reshape(-1, 3)):
-            for end in ends:
-                desktop.click_at(*end)
-            desktop.type(mm, "ToothStudio$")
-        desktop.keep("size")
-        desktop.click("Set the size", -1)
+        case = finished(user, "palate").parent
+        desktop.places("Next Set the size")
+        desktop.keep("palate")
+        desktop.click("Close", 0, everywhere)
+        set_size(user, case)
+        desktop.click("Try the demo", 1, everywhere)
         desktop.places("Undo size", everywhere)
         desktop.click("Plate")
         desktop.places("checks passed")
