@@ -29,7 +29,7 @@ _TRANSFORMERS_MODELS = {"auto", "encoder_decoder", "sam2"}
 # Optional imports of the libraries, and the project's tools.
 _UNUSED_PACKAGES = """
     IPython _distutils_hack _gdcm _pytest dash flask fsspec gdcm hf_xet imageio ipywidgets jedi jsonschema
-    jupyter_core kernels markdown_it mypy nbformat plotly pydantic pygments pytest readline rich setuptools
+    jupyter_core kernels markdown_it mypy nbformat plotly py pydantic pygments pytest readline rich setuptools
     tkinter typer werkzeug open3d._ml3d open3d.visualization open3d.web_visualizer
     PySide6.QtNetwork PySide6.QtQml PySide6.QtQuick PySide6.QtTest
 """
