@@ -1,11 +1,10 @@
-"""How quickly the real window answers. Needs the dev extras, and xwininfo to see the window appear.
+"""How quickly the real window answers. Needs the dev extras. speed.py times its jobs.
 
 xvfb-run -a -s "-screen 0 1366x768x24" python benchmarks/window.py TEETH_CASE SCAN
 """
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -34,16 +33,6 @@ def timing(what: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     print(f"{what}: {time.perf_counter() - start:.2f} s", flush=True)
-
-
-def start_up() -> None:
-    with timing("from the command to the window"):
-        app = subprocess.Popen([sys.executable, "-m", "toothstudio"])
-        ask = ["xwininfo", "-name", "ToothStudio"]
-        while b"IsViewable" not in subprocess.run(ask, capture_output=True).stdout:
-            time.sleep(0.02)
-    app.kill()
-    app.wait()
 
 
 def dragging(user: Driver) -> None:
@@ -116,7 +105,6 @@ def main() -> None:
     parser.add_argument("case", type=Path)
     parser.add_argument("scan", type=Path)
     options = parser.parse_args()
-    start_up()
     application = QApplication([])
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

@@ -103,7 +103,7 @@ def train_model(
                     "Training", "toothstudio.training.run:run_training", plan, on_progress, cancel
                 )
             except InputError:
-                if not any(work.rglob("*.checkpoint")):
+                if not any(path.is_file() for path in work.rglob("*")):
                     remove(work)
                 raise
             remove(work)  # It holds the patients' scans, and the folder may be passed on.

@@ -39,7 +39,7 @@ class Outcome:
     @property
     def verdict(self) -> str:
         name, count = self.recipe.headline, len(self.held)
-        whom = f"{count} held-out patient{'s' * (count > 1)}" if count else "held-out simulated patients"
+        whom = _some(count, "held-out patient") if count else "held-out simulated patients"
         change = f"on {whom}: {name} went from {_cell(self.before[name])} to {_cell(self.after[name])}."
         return f"Better {change}" if self.better else f"Not better {change} Keep to the old model."
 
@@ -97,7 +97,11 @@ def _hardware(device: torch.device) -> str:
 
 
 def _count(patients: Patients) -> str:
-    return f"patients: {len(patients)}, with scans: {sum(map(len, patients))}"
+    return f"{_some(sum(map(len, patients)), 'scan')} of {_some(len(patients), 'patient')}"
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _command(plan: Plan, steps: int) -> str:
