@@ -53,5 +53,7 @@ def run(options: Namespace) -> int:
     with progress_bar() as on_progress:
         training = train_model(**settings, on_progress=on_progress)
     print(figure_table({"before": training.before, "after": training.after}), training.verdict, sep="\n")
-    print(f"The card is {training.card}. Use the model with --models {options.folder}, or in Settings.")
+    print(f"The card is {training.card}.")
+    if training.better:
+        print(f"Use the model with --models {options.folder}, or choose that folder in Settings.")
     return 0

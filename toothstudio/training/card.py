@@ -14,7 +14,7 @@ from toothstudio.training.patients import Patients
 from toothstudio.training.recipe import Figures, Plan, Recipe
 from toothstudio.weights import model_hash, model_path
 
-_CURVE_POINTS = 50
+_CURVE_POINTS = 20
 
 
 @dataclass(frozen=True)
