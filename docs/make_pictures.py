@@ -17,13 +17,17 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from scipy import ndimage
 
-from toothstudio.geometry.mesh import transform_points
+from toothstudio.case.folder import Case
+from toothstudio.case.meshes import original_meshes
+from toothstudio.case.teeth import current_teeth, jaw
+from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.volume import Volume
 from toothstudio.io.meshes import write_mesh
 from toothstudio.io.volumes import read_nifti, write_nifti
 from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.jobs.teeth import segment_teeth
 from toothstudio.training.cleft import demo_cleft
+from toothstudio.training.intraoral_scan import random_pose, simulate_intraoral_scan
 from toothstudio.ui.state import Step
 
 DOCS = Path(__file__).resolve().parent
@@ -82,6 +86,22 @@ def dentists_pictures(user: Driver) -> None:
     user.press(model.beside.buttons["panorama"])
 
 
+def intraoral_scan(case: Case, path: Path) -> Path:
+    """Of the demo's upper jaw, in a pose of its own. Tooth 22 has moved since the CBCT."""
+    teeth = {name: tooth for name, tooth in current_teeth(case).items() if jaw(tooth) == "upper"}
+    meshes = {name: mesh for name, mesh in original_meshes(case).items() if name in teeth}
+    meshes["22"] = Mesh(meshes["22"].vertices + np.array([0.2, -0.6, 0]), meshes["22"].faces)
+    write_mesh(simulate_intraoral_scan(meshes, teeth, 0, palate=True).transformed(random_pose(0)), path)
+    return path
+
+
+def fusion_picture(user: Driver, folder: Path) -> None:
+    user.go(Step.FUSE)
+    user.browse(user.panel.choose, intraoral_scan(user.state.case, folder / "upper.stl"))
+    save(user, "fuse")
+    user.press(user.window.header.undo)
+
+
 def orthodontists_pictures(user: Driver, earlier: Path) -> None:
     model = user.workspace.model
     user.go(Step.MOVEMENT)
@@ -125,6 +145,7 @@ def main() -> None:
         for kind in ("teeth", "palate"):
             shutil.copytree(run_demo(kind, kept / f"Demo {kind}").folder, user.home / f"Demo {kind}")
         dentists_pictures(user)
+        fusion_picture(user, folder)
         orthodontists_pictures(user, earlier_visit(kept / "Earlier"))
         technicians_pictures(user, folder)
         user.press(user.window.header.close_case)
