@@ -10,6 +10,7 @@ from toothstudio.case.folder import changing, read_case
 from toothstudio.case.meshes import original_meshes
 from toothstudio.case.teeth import current_teeth
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.pieces import with_faces
 from toothstudio.geometry.simplify import as_mesh, as_solid, simplified
 from toothstudio.geometry.surface import Surface
 from toothstudio.training.intraoral_scan import random_pose, simulate_intraoral_scan
@@ -49,6 +50,14 @@ def scan(demo):
     bracket = Manifold.cube([3, 3, 3], True).translate(band[(band @ [1, -1, 0]).argmax()])
     meshes[BRACKETED] = as_mesh(as_solid(meshes[BRACKETED]) + bracket)
     return simulate_intraoral_scan(meshes, {name: teeth[name] for name in LOWER}, 0, edge_mm=0.35)
+
+
+def scan_behind(demo, name):
+    """The part from the front of a tooth backwards."""
+    whole = scan(demo)
+    return with_faces(
+        whole, whole.faces[whole.vertices[whole.faces[:, 0], 1] > true_teeth(demo)[name].bounds[0, 1]]
+    )
 
 
 def make_case(demo, folder, names=(*LOWER, *UPPER)):

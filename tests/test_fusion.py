@@ -16,7 +16,7 @@ from toothstudio.cli import main
 from toothstudio.geometry.cropping import crop_to_plane
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.origin import SCANNED
-from toothstudio.geometry.pieces import inside_out, merge_meshes, piece_numbers, with_faces
+from toothstudio.geometry.pieces import inside_out, merge_meshes, piece_numbers
 from toothstudio.geometry.simplify import as_solid
 from toothstudio.geometry.surface import Surface
 from toothstudio.io.meshes import read_own_mesh
@@ -146,11 +146,22 @@ def test_a_new_run_keeps_a_fusion_unless_it_reshapes_the_tooth(folder, teeth_dem
     assert files(folder)["34"] == before["34"]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_scan_is_placed_from_any_pose_with_either_side_out(fused, teeth_demo, seed):
-    scan = made.scan(teeth_demo).transformed(random_pose(seed))
-    placing = place_scan(inside_out(scan) if seed else scan, jaws(fused))
-    assert misplaced_mm(np.linalg.inv(placing.to_scan), random_pose(seed), teeth_demo) < 0.1
+def test_a_second_scan_with_its_inside_out_replaces_the_crowns_that_it_shows(folder, teeth_demo):
+    before = ts.current_teeth(read_case(folder))
+    scan = inside_out(made.scan_behind(teeth_demo, "34")).transformed(random_pose(1))
+    fusion = fuse_scan(folder, scan)
+    assert misplaced_mm(fusion.transform, random_pose(1), teeth_demo) < 0.2
+    case = read_case(folder)
+    assert [each.fused for each in fusions(case)] == [["32"], ["34", "35", "36"]]
+    for name, tooth in ts.current_teeth(case).items():
+        assert tooth.volume_mm3 == pytest.approx(before[name].volume_mm3, rel=0.01)
+    assert_apart(case)
+
+
+def test_an_error_map_that_cannot_be_saved_stops_the_command_first(folder, fused, cli):
+    arguments = (fused.parent / "Jane Doe.stl", "--error-map", fused.parent / "map.ply")
+    assert "already exists" in cli("fuse", folder, *arguments, status=1)
+    assert len(read_case(folder).record.edits) == 1
 
 
 def test_a_moved_tooth_is_named_and_does_not_pull_the_scan(fused, teeth_demo):
@@ -177,8 +188,7 @@ def test_scans_that_do_not_belong_are_refused(fused, teeth_demo):
 
 
 def test_two_teeth_are_too_few_unless_pairs_place_them(fused, teeth_demo):
-    scan, truth = made.scan(teeth_demo), made.true_teeth(teeth_demo)
-    scan = with_faces(scan, scan.faces[scan.vertices[scan.faces[:, 0], 1] > truth["35"].bounds[0, 1]])
+    scan, truth = made.scan_behind(teeth_demo, "35"), made.true_teeth(teeth_demo)
     with pytest.raises(ts.InputError, match="too few"):
         place_scan(scan.transformed(POSE), jaws(fused, LOWER))
     cusps = np.array(

@@ -4,15 +4,13 @@ from mesh_shapes import saved
 from PySide6.QtCore import QPointF
 
 from toothstudio.geometry.mesh import transform_points
-from toothstudio.geometry.pieces import with_faces
 from toothstudio.ui.state import Step
 
 pytest_plugins = ["window_driver"]
 
 
 def test_a_small_scan_is_placed_by_hand_mapped_and_taken_back(user, teeth_demo, tmp_path):
-    scan, truth = made.scan(teeth_demo), made.true_teeth(teeth_demo)
-    scan = with_faces(scan, scan.faces[scan.vertices[scan.faces[:, 0], 1] > truth["35"].bounds[0, 1]])
+    scan, truth = made.scan_behind(teeth_demo, "35"), made.true_teeth(teeth_demo)
     user.drop(made.make_case(teeth_demo, tmp_path / "case", made.LOWER))
     user.go(Step.FUSE)
     user.browse(user.panel.choose, saved(scan.transformed(made.POSE), tmp_path / "scan.ply"))

@@ -28,11 +28,14 @@ def describe(parser: ArgumentParser, numbers: Callable[[str], Callable], units: 
 
 def run(options: Namespace) -> int:
     from toothstudio.cli.output import describe_case, describe_fusion, progress_bar
+    from toothstudio.jobs.export import check_map_target
     from toothstudio.jobs.fuse import fuse_scan, unfuse_teeth
 
     if options.revert is not None:
         print(describe_case(unfuse_teeth(options.case, options.revert or None)))
         return 0
+    if options.error_map:
+        check_map_target(options.error_map, options.overwrite)
     with progress_bar() as show:
         fusion = fuse_scan(
             options.case, options.mesh, unit=options.unit, pairs=options.pairs, on_progress=show

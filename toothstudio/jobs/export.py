@@ -116,12 +116,17 @@ def write_meshes(
 
 def write_signed_map(mesh: Mesh, path: str | PathLike[str], limit_mm: float, overwrite: bool) -> Path:
     """A PLY of a mesh, coloured by its "signed_mm" attribute."""
-    if (path := Path(path)).suffix.lower() != ".ply":
-        raise InputError("An error map is saved as PLY. Give it a name that ends in .ply.")
+    check_map_target(path := Path(path), overwrite)
     if not 0 < limit_mm < inf:
         raise InputError("The range of the error map's colours must be a length above 0 mm.")
     colours = value_colours(mesh.attributes["signed_mm"], limit_mm)
     return write_meshes({path: mesh.with_attributes(colour=colours)}, overwrite)[0]
+
+
+def check_map_target(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() != ".ply":
+        raise InputError("An error map is saved as PLY. Give it a name that ends in .ply.")
+    _check_target(path, overwrite)
 
 
 def write_files(files: Mapping[Path, Callable[[Path], object]], overwrite: bool) -> None:
