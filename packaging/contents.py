@@ -1,5 +1,7 @@
 """What goes into the app beyond what imports show, and what stays out although they show it."""
 
+import ast
+import compileall
 import pkgutil
 import re
 import subprocess
@@ -62,27 +64,36 @@ def _modules_in(package: str) -> list[str]:
     return [f"{package}.{module.name}" for module in pkgutil.iter_modules([folder])]
 
 
-def _own_modules(site: Path) -> list[str]:
-    paths = (path.relative_to(site).with_suffix("") for path in sorted(site.glob("toothstudio/**/*.py")))
-    return [".".join(path.parts).removesuffix(".__init__") for path in paths]
+def _own_imports(site: Path) -> list[str]:
+    """Each statement by which the project imports a library, one name at a time."""
+    statements = set()
+    for path in site.glob("toothstudio/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                statements |= {f"import {alias.name}" for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                statements |= {f"from {node.module} import {alias.name}" for alias in node.names}
+    return sorted(each for each in statements if not re.match(r"\w+ (toothstudio|__future__)", each))
+
+
+def write_script(site: Path, launcher: Path, script: Path) -> None:
+    """The launcher with the project's imports. PyInstaller's slow analysis is kept until this changes."""
+    imports = "".join(f"    {statement}\n" for statement in _own_imports(site))
+    text = f"def never_called():\n{imports}\n{launcher.read_text(encoding='utf-8')}"
+    if not (script.exists() and script.read_text(encoding="utf-8") == text):
+        script.write_text(text, encoding="utf-8")
 
 
 @cache
 def _vtk_modules(site: Path) -> list[str]:
     """PyVista's and our own, with those that they import from native code."""
-    source = "".join(path.read_text(encoding="utf-8") for path in site.glob("toothstudio/**/*.py"))
-    for name in (*_VTK.split(), *re.findall(r"from vtkmodules\.([\w.]+)", source)):
+    for name in (*_VTK.split(), *re.findall(r"vtkmodules\.([\w.]+)", " ".join(_own_imports(site)))):
         import_module(f"vtkmodules.{name}")
     return sorted(name for name in sys.modules if name.startswith("vtkmodules."))
 
 
 def modules_loaded_by_name(site: Path) -> list[str]:
-    return [
-        *_own_modules(site),
-        *_vtk_modules(site),
-        *_BY_NAME.split(),
-        *_modules_in("transformers.models.auto"),
-    ]
+    return [*_vtk_modules(site), *_BY_NAME.split(), *_modules_in("transformers.models.auto")]
 
 
 def unused_modules(site: Path) -> list[str]:
@@ -92,11 +103,11 @@ def unused_modules(site: Path) -> list[str]:
     return [*_UNUSED_PACKAGES.split(), *sorted(optional - {*models, *_vtk_modules(site), *_BY_NAME.split()})]
 
 
-def own_files(site: Path) -> list[tuple[str, str]]:
-    files = (
-        path for path in sorted(site.rglob("*")) if path.is_file() and path.suffix not in (".py", ".pyc")
-    )
-    return [(str(path), str(path.parent.relative_to(site))) for path in files]
+def own_files(site: Path) -> list[Entry]:
+    """Compiled here, since the app's folder may be read-only."""
+    compileall.compile_dir(site, stripdir=str(site), legacy=True, quiet=1)
+    files = (path for path in sorted(site.rglob("*")) if path.is_file() and path.suffix != ".py")
+    return [(str(path.relative_to(site)), str(path), "DATA") for path in files]
 
 
 def unused_files(entries: list[Entry]) -> set[str]:

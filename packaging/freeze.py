@@ -21,7 +21,7 @@ MOST_BYTES = 2e9
 
 
 def unpack_wheel(site: Path) -> None:
-    """Only a wheel has ui/, models/ and assets/ inside the package, where PyInstaller can find them."""
+    """Only a wheel has ui/, models/ and assets/ inside the package."""
     remove(site)
     command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", site / "wheel", HERE.parent]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

@@ -12,7 +12,15 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _NOBODY = 65534
-_KEPT = ("SYSTEMROOT", "WINDIR", "PROGRAMFILES", "PROCESSOR_ARCHITECTURE", "USERNAME", "TOOTHSTUDIO_DEBUG")
+_KEPT = (
+    "SYSTEMROOT",
+    "WINDIR",
+    "PROGRAMFILES",
+    "PROCESSOR_ARCHITECTURE",
+    "USERNAME",
+    "TOOTHSTUDIO_DEBUG",
+    "OMP_NUM_THREADS",
+)
 
 
 class SmokeError(Exception):

@@ -10,14 +10,18 @@ SITE = WORK / "site"
 contents = runpy.run_path(str(HERE / "contents.py"))
 write_notices = runpy.run_path(str(HERE / "notices.py"))["write_notices"]
 
+SCRIPT = WORK / "script/launcher.py"
+SCRIPT.parent.mkdir(exist_ok=True)
+contents["write_script"](SITE, HERE / "launcher.py", SCRIPT)
+
 analysis = Analysis(
-    [str(HERE / "launcher.py")],
-    pathex=[str(SITE)],
+    [str(SCRIPT)],
     hiddenimports=contents["modules_loaded_by_name"](SITE),
-    excludes=contents["unused_modules"](SITE),
-    datas=contents["own_files"](SITE),
-    module_collection_mode={"toothstudio": "pyc", "kornia": "pyz+py", "pyvista": "pyz+py"},
+    # PyInstaller adds __main__ by itself, and next time takes that for a change.
+    excludes=["__main__", "toothstudio", *contents["unused_modules"](SITE)],
+    module_collection_mode={"kornia": "pyz+py", "pyvista": "pyz+py"},
 )
+analysis.datas += contents["own_files"](SITE)
 unused = contents["unused_files"](analysis.binaries + analysis.datas + analysis.scripts)
 for table in (analysis.binaries, analysis.datas, analysis.scripts):
     table[:] = [entry for entry in table if entry[0] not in unused]
