@@ -15,9 +15,11 @@ from mesh_shapes import ball, make_case, molar
 
 import toothstudio as ts
 from toothstudio import devices
-from toothstudio.case.folder import is_case, read_case, starting
+from toothstudio.case.draft import finish_adoption
+from toothstudio.case.folder import changing, is_case, read_case, starting
 from toothstudio.case.stage import Stage
 from toothstudio.jobs import runner
+from toothstudio.jobs.worker import Worker
 from toothstudio.progress import ignore
 
 NOBODY = 65534
@@ -30,7 +32,7 @@ def stages_run_in_this_process(monkeypatch):
     def call(worker, title, function, arguments, report, cancel):
         return runner._enter(**arguments, report=report)
 
-    monkeypatch.setattr(runner.Worker, "call", call)
+    monkeypatch.setattr(Worker, "call", call)
 
 
 @contextmanager
@@ -104,6 +106,32 @@ def test_a_kill_at_any_write_loses_nothing(tmp_path):
     assert next(moments) > 100
 
 
+def test_stages_that_join_together_are_all_old_or_all_new_after_a_kill(tmp_path):
+    def revise(folder, text):
+        stages = [
+            Stage(name, "", "toy_stages:write", 1, {"text": text}, runs) for name in ("second", "third")
+        ]
+        stages.append(Stage("surface", "", "toy_stages:two_balls", 1, {"radius": 3.0 + len(text)}))
+        with changing(folder) as case:
+            runner.run_stages(case, stages, ignore, None, after="scan")
+
+    def state(folder):
+        texts = [path.read_text() for path in folder.glob("stages/*/result.txt")]
+        return texts, ts.open_case(folder).record.stages, result(folder)
+
+    folder, runs, left = tmp_path / "case", {"runs": tmp_path / "runs"}, []
+    job(folder, 4.0)
+    revise(folder, "a")
+    old = state(folder)
+    with before_each_change(lambda: left.append(shutil.copytree(folder, tmp_path / str(len(left))))):
+        revise(folder, "bb")
+    assert any(not read_case(remains).finished for remains in left)
+    for remains in left:
+        with changing(remains) as case:
+            finish_adoption(case)
+        assert state(remains) in (old, state(folder))
+
+
 def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, monkeypatch):
     folder, flush, trials = tmp_path / "case", os.fsync, count()
     folder.mkdir()
@@ -151,7 +179,7 @@ def test_a_read_only_case_opens_and_exports_but_refuses_changes():
 
 
 @pytest.mark.parametrize(
-    "name", ["stages", "stages/surface", "teeth", "edits", ".lock", ".draft", "case.json"]
+    "name", ["stages", "stages/surface", "teeth", "edits", ".lock", ".draft", ".ready", "case.json"]
 )
 def test_a_link_in_a_case_leads_no_write_outside_it(tmp_path, name):
     job(folder := tmp_path / "case", 4.0)

@@ -9,13 +9,14 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from toothstudio.case.draft import finish_adoption
 from toothstudio.case.folder import Case, changing, starting
 from toothstudio.case.meshes import mm_per_unit
 from toothstudio.case.stage import Stage
 from toothstudio.errors import CaseError, InputError
 from toothstudio.io.photos import PHOTO_SUFFIXES
 from toothstudio.io.video import ClipInfo, Frame, probe_clip
-from toothstudio.jobs.runner import restored_on_failure, run_stages
+from toothstudio.jobs.runner import run_stages
 from toothstudio.jobs.scale import adopt_marker
 from toothstudio.palate import frames
 from toothstudio.palate.advice import film_again
@@ -34,18 +35,18 @@ _MIN_SECONDS = 2
 _NO_PRIOR = "Landmarks align the shape prior, which is switched off for this case."
 # Each stage's title, function, typical seconds and version.
 _STAGES = {
-    "masks": ("Finding the palate", "masks:mask_keyframes", 12, 2),
-    "tracks": ("Following its pattern", "tracks:track_points", 3, 2),
-    "matches": ("Matching far views", "matcher:match_pairs", 8, 2),
-    "cameras": ("Placing the phone", "cameras:solve_cameras", 8, 2),
-    "prior": ("Rejecting stray points", "prior:reject_points", 2, 1),
-    "adjusted": ("Placing the phone again", "cameras:solve_again", 2, 1),
-    "marker": ("Looking for the marker", "marker:measure_marker", 1, 1),
-    "dense": ("Measuring depth", "dense:measure_depths", 12, 2),
-    "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 2, 1),
-    "surface": ("Building the surface", "surface:build_surface", 6, 2),
+    "masks": ("Finding the palate", "masks:mask_keyframes", 8, 3),
+    "tracks": ("Following its pattern", "tracks:track_points", 2, 3),
+    "matches": ("Matching far views", "matcher:match_pairs", 2, 3),
+    "cameras": ("Placing the phone", "cameras:solve_cameras", 5, 3),
+    "prior": ("Rejecting stray points", "prior:reject_points", 1, 1),
+    "adjusted": ("Placing the phone again", "cameras:solve_again", 1, 2),
+    "marker": ("Looking for the marker", "marker:measure_marker", 0.1, 1),
+    "dense": ("Measuring depth", "dense:measure_depths", 5, 3),
+    "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 1.5, 1),
+    "surface": ("Building the surface", "surface:build_surface", 2.5, 2),
 }
-_TORCH_STAGES = {"masks", "matches", "prior", "dense", "anatomy"}
+_TORCH_STAGES = {"matches", "prior", "dense", "anatomy"}
 """Kept apart from pycolmap and Open3D, whose OpenMP runtimes clash with torch's on macOS."""
 
 
@@ -110,7 +111,7 @@ def reconstruct_palate(
         settings = {"fingerprint": fingerprint, "mirror": bool(mirror), **marks, "prior": prior}
         sources = {"video": source, "sam_folder": weights}
         stages = [
-            _stage("masks", settings=settings, sources=sources, models=sam),
+            _stage("masks", torch=bool(sam), settings=settings, sources=sources, models=sam),
             _stage("tracks"),
             _stage("matches", sources={"weights": loftr}, models={"loftr": loftr_digest}),
             _stage("cameras"),
@@ -138,6 +139,7 @@ def revise_palate(
     the prior automatically. If this is cancelled or fails, the case stays as it was.
     """
     with changing(Path(folder)) as case:
+        finish_adoption(case)
         if case.kind != "palate" or not case.finished:
             raise CaseError(f"{case.folder} holds no finished palate.")
         stages = case.record.stages
@@ -147,8 +149,7 @@ def revise_palate(
         marked = stages["anatomy"].settings["landmarks"] if prior else {}
         marked = marked if landmarks is None else _unscaled(case, landmarks)
         last = _last_stages(prior, cleft, smoothing or smoothing_of(case), marked, case.stage_folder("prior"))
-        with restored_on_failure(case, [stage.name for stage in last]):
-            run_stages(case, last, on_progress, cancel, after="dense")
+        run_stages(case, last, on_progress, cancel, after="dense")
         return case
 
 
@@ -158,9 +159,9 @@ def smoothing_of(case: Case) -> Smoothing:
     return Smoothing(settings["radius"], settings["order"])
 
 
-def _stage(name: str, **particulars: Any) -> Stage:
+def _stage(name: str, *, torch: bool = False, **particulars: Any) -> Stage:
     title, function, seconds, version = _STAGES[name]
-    worker = "torch" if name in _TORCH_STAGES else "geometry"
+    worker = "torch" if torch or name in _TORCH_STAGES else "geometry"
     function = f"toothstudio.palate.{function}"
     return Stage(name, title, function, seconds, version=version, worker=worker, **particulars)
 
