@@ -25,7 +25,7 @@ from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.matcher_network import Matcher
 from toothstudio.palate.matcher_weights import find_weights
 from toothstudio.palate.scene import View, unit, views_of
-from toothstudio.palate.texture import matt_pixels, resized
+from toothstudio.palate.texture import matt_pixels, resized, without_gaps
 
 CORRECT_PIXELS = 3
 RATIOS = (0.8, 0.9, 1.0)
@@ -37,7 +37,7 @@ def equalised(keyframe: Keyframe) -> np.ndarray:
 
 
 def band_passed(keyframe: Keyframe) -> np.ndarray:
-    pattern = sum(resized(level[..., 0], keyframe.mask.shape) for level in keyframe.texture.levels)
+    pattern = sum(resized(without_gaps(keyframe.texture.level(n)), keyframe.mask.shape) for n in range(3))
     return np.clip(128 + 20 * pattern, 0, 255).astype(np.uint8)
 
 

@@ -19,7 +19,7 @@ from toothstudio.jobs.runner import run_stages
 from toothstudio.palate.keyframes import read_keyframes, write_film, write_keyframe
 from toothstudio.palate.matcher_network import Matcher, load_loftr
 from toothstudio.palate.matcher_weights import find_weights
-from toothstudio.palate.retrieval import choose_anchors, choose_partners, global_descriptors
+from toothstudio.palate.retrieval import candidates, global_descriptors, sequential_partners, with_retrieved
 from toothstudio.palate.scene import read_scene
 from toothstudio.progress import ignore
 from toothstudio.resources import asset_path
@@ -63,13 +63,16 @@ def test_views_far_apart_are_matched_in_keeping_with_their_cameras(matcher, keyf
 
 
 def test_retrieval_closes_the_loop(matcher, keyframes):
-    descriptors = global_descriptors([matcher.cells(number) for number in range(len(keyframes))])
-    assert max(choose_partners(0, descriptors)) >= len(keyframes) - 4
+    pool = candidates(len(keyframes), is_photos=False)
+    descriptors = dict(zip(pool, global_descriptors([matcher.cells(number) for number in pool]), strict=True))
+    assert max(with_retrieved(0, [], descriptors)) >= len(keyframes) - 4
 
 
-def test_both_sides_of_a_break_become_anchors():
+def test_both_sides_of_a_break_become_anchors_and_only_there_are_neighbours_matched():
     seen = np.arange(60) // 23 == np.arange(300)[:, None] % 3
-    assert {22, 23, 45, 46} <= set(choose_anchors(seen))
+    partners = sequential_partners(seen, is_photos=False)
+    assert all({anchor - 1, anchor + 1} <= set(partners[anchor]) for anchor in (22, 23, 45, 46))
+    assert len(partners) > 6 and not partners[min(partners)]
 
 
 def test_two_parts_of_a_clip_that_flow_cannot_join_get_right_cameras(palate_demo, keyframes, scene, tmp_path):

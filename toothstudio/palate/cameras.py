@@ -58,10 +58,11 @@ def solve_cameras(context: StageContext) -> Findings:
     scene, clear = _right_side_out(scene.with_tracks(some(tracks, _FIRST_TRACKS)), film)
     if not clear:
         raise film_again(TOO_LITTLE_PARALLAX)
-    in_parallel(lambda keyframe: keyframe.texture, keyframes)
-    scene = _settled(scene.with_tracks(some(tracks, 2 * _TRACKS)), film)
+    in_parallel(lambda keyframe: keyframe.texture.level(0), keyframes)
+    scene = _settled(scene.with_tracks(some(tracks, 2 * _TRACKS)), film, 6)
     scene = scene.with_tracks(_rematched(scene, keyframes, portion(context.report, 0.3, 0.9)))
-    return _published(context, _upright(_settled(sound_part(_settled(scene, film)), film)), film)
+    scene = sound_part(_settled(scene, film, 3))
+    return _published(context, _upright(_settled(scene, film, 3)), film)
 
 
 def solve_again(context: StageContext) -> Findings:
@@ -70,12 +71,12 @@ def solve_again(context: StageContext) -> Findings:
     scene = read_scene(context.case.stage_folder("cameras"))
     kept = np.load(context.case.stage_folder("prior") / "kept.npy")
     before = sound_part(scene.keeping(kept[:, None]))
-    return _published(context, _settled(before, film).moved_onto(before), film)
+    return _published(context, _settled(before, film, 2).moved_onto(before), film)
 
 
-def _settled(scene: Scene, film: Film) -> Scene:
+def _settled(scene: Scene, film: Film, iterations: int) -> Scene:
     """Shears come last. Fitted first, they would hide a skewed shape from the adjustment."""
-    return with_shutter(adjusted(scene, film, iterations=6))
+    return with_shutter(adjusted(scene, film, iterations))
 
 
 def _published(context: StageContext, scene: Scene, film: Film) -> Findings:
@@ -131,10 +132,10 @@ def _rematched(scene: Scene, keyframes: list[Keyframe], report: Report) -> np.nd
     def tracks_from(anchor: int) -> np.ndarray:
         own, near, matches = views[anchor], neighbours(scene, anchor), {}
         few = [views[number] for number in thinned(near, 16)]
-        depth, _ = refined_depth(own, few, first_depth(scene, own, anchor), (1, 1, 1))
+        depth = refined_depth(own, few, first_depth(scene, own, anchor), (1, 1, 1))
         laid = overlay(own, [views[number] for number in near], depth, 0)
         for place, number in enumerate(near):
-            target = {0: laid.without(place)}
+            target = {0: laid.without(place)}.__getitem__
             match, correlation = refined(target, keyframes[number], laid.matches[place], (0, 0), clean=True)
             margin = (correlation - _MIN_CORRELATION) * (laid.exposure[place] > 0.5)
             if holds(own.keyframe, margin > 0):

@@ -23,7 +23,7 @@ from toothstudio.palate.scene import (
     thinned,
     views_of,
 )
-from toothstudio.palate.sheet import Sheet
+from toothstudio.palate.sheet import Sheet, in_bands
 from toothstudio.palate.sweep import merged, swept_depth
 from toothstudio.palate.trimming import large_pieces, with_holes
 from toothstudio.progress import Report, portion
@@ -103,7 +103,7 @@ def _rough_sheet(scene: Scene, views: dict[int, View], patterns: Pictures) -> Sh
     mesh = merged([views[number] for number in references], maps, patterns.layers.device)
     if not len(mesh.faces):
         raise film_again(_DISAGREE)
-    sheet = Sheet(large_pieces(mesh))
+    sheet = Sheet(in_bands(large_pieces(mesh)))
     for flattening in (1, 1, 0, 0, 0):
         sheet.relax(flattening)
     return sheet

@@ -13,6 +13,7 @@ from toothstudio.palate.scene import unit
 
 _MIN_COSINE = 0.15
 _AT_ONCE = 1500
+_VIEWS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +69,25 @@ class Evidence:
 
 def exposure_of(pictures: Pictures, points: np.ndarray, normals: np.ndarray, spacing: float) -> Tensor:
     """How openly each view sees each point: 0 where it is turned away or lies behind others."""
-    where = pictures.tensor(points)
-    places, depth = pictures.project(where)
-    facing = cosines_to(pictures.centres, where, pictures.tensor(normals)[None])[0]
-    per_unit = torch.linalg.cross(pictures.projections[:, :2, :3], pictures.projections[:, 2:, :3]).norm(
-        dim=2
-    )
-    counts = (2 * (depth.mean(1, keepdim=True) / per_unit).mean(0) / (1.2 * spacing)).ceil()
-    cells = ((places.clamp(-1, 0.9999) + 1) * (counts / 2)).long()
-    cells = cells[..., 0] + int(counts[0]) * cells[..., 1]
-    nearest = depth.new_full((len(depth), int(counts.prod())), torch.inf)
-    behind = (depth - nearest.scatter_reduce_(1, cells, depth, "amin").gather(1, cells)) * facing
-    return ((facing - _MIN_COSINE) / 0.4).clamp(0, 1) * (2 - behind / spacing).clamp(0, 1)
+    where, ways = pictures.tensor(points), pictures.tensor(normals)[None]
+    rows = pictures.projections[:, :, :3]
+    per_unit = torch.linalg.cross(rows[:, :2], rows[:, 2:]).norm(dim=2)
+    distances = pictures.project(where.mean(0, keepdim=True))[1]
+    counts = (2 * (distances / per_unit).mean(0) / (1.2 * spacing)).ceil()
+    columns, lines = (int(count) for count in counts)
+
+    def exposure(views: slice) -> Tensor:
+        own = pictures[views]
+        x, y, depth = own.coordinates(where)
+        facing = cosines_to(own.centres, where, ways)[0]
+        x, y = (each.clamp_(-1, 0.9999).add_(1).mul_(count / 2) for each, count in ((x, columns), (y, lines)))
+        cells = x.floor_().add_(y.floor_(), alpha=columns).long()
+        nearest = depth.new_full((len(depth), columns * lines), torch.inf)
+        behind = (depth - nearest.scatter_reduce_(1, cells, depth, "amin").gather(1, cells)) * facing
+        return ((facing - _MIN_COSINE) / 0.4).clamp_(0, 1) * (2 - behind / spacing).clamp_(0, 1)
+
+    groups = (slice(start, start + _VIEWS_AT_ONCE) for start in range(0, len(rows), _VIEWS_AT_ONCE))
+    return torch.cat(list(side_by_side(exposure, groups)))
 
 
 def gather(

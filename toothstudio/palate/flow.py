@@ -1,14 +1,14 @@
 """Dense matching of two keyframes. A match is an array that holds, for a grid over the first keyframe,
 the x and y of the same tissue in the second."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from toothstudio.palate.keyframes import Keyframe
-from toothstudio.palate.texture import STRIDE, blur, resized, shrink
+from toothstudio.palate.texture import STRIDE, blur, resized, shrink, without_gaps
 
 MIN_CORRELATION = 0.5
 """Of two keyframes' patterns round a node, for it to count as found."""
@@ -34,9 +34,10 @@ def gradients(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return cv2.Sobel(image, -1, 1, 0, ksize=1, scale=0.5), cv2.Sobel(image, -1, 0, 1, ksize=1, scale=0.5)
 
 
-def at_level(match: np.ndarray, shape: tuple[int, ...], level: int) -> np.ndarray:
-    """A match for every pixel of a pyramid level, in that level's pixels."""
-    return resized((match + 0.5) / 2**level - 0.5, shape)
+def warped(keyframe: Keyframe, match: np.ndarray, shape: tuple[int, ...], level: int) -> np.ndarray:
+    """A level of the keyframe's texture, laid over the keyframe that the match starts from."""
+    x, y = (resized(each, shape) for each in cv2.split((match + 0.5) / 2**level - 0.5))
+    return cv2.remap(keyframe.texture.level(level), x, y, cv2.INTER_LINEAR, borderValue=np.nan)
 
 
 def rough_match(first: Keyframe, second: Keyframe) -> np.ndarray:
@@ -46,7 +47,7 @@ def rough_match(first: Keyframe, second: Keyframe) -> np.ndarray:
     pictures = []
     for keyframe, offset in ((first, 0 * shift), (second, shift)):
         fine, coarse = (
-            sample(keyframe.texture.levels[level], grid(shape, 2) + offset, 2**level)[..., 0]
+            sample(without_gaps(keyframe.texture.level(level)), grid(shape, 2) + offset, 2**level)
             for level in (1, 2)
         )
         pictures.append(np.clip(128 + 25 * (fine + coarse), 0, 255).astype(np.uint8))
@@ -68,8 +69,16 @@ def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first + cv2.remap(motion, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
+def inverted(match: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """B to A, from a smooth match of A to B. `shape` is B's."""
+    inverse = nodes = grid(shape)
+    for _ in range(5):
+        inverse = inverse + nodes - chained(inverse, match)
+    return inverse
+
+
 def refined(
-    target: Sequence[np.ndarray] | Mapping[int, np.ndarray],
+    target: Callable[[int], np.ndarray],
     second: Keyframe,
     guess: np.ndarray,
     levels: Sequence[int],
@@ -80,36 +89,54 @@ def refined(
     The second keyframe is warped by the match before each step, so slant and turn do not bias the windows.
     Steps follow the slopes of a `clean` target alone, since a keyframe's noise would make them too short.
     """
-    match = guess
+    match, targets = guess, {level: _Target(target(level), level, clean) for level in set(levels)}
     for level in levels:
-        overlaid = _overlaid(target[level], second, match, level)
-        match = guess + _correction(*overlaid, level, match - guess, clean)
-    return match, _correlation(*_overlaid(target[level], second, match, level), level)
+        match = guess + _correction(targets[level], second, match, match - guess)
+    return match, _correlation(targets[level], second, match)
 
 
-def _correlation(pattern: np.ndarray, other: np.ndarray, weight: np.ndarray, level: int) -> np.ndarray:
-    products = pattern * other, pattern**2, other**2, 1
-    both, one, two, seen = (_window(shrink(each * weight, STRIDE >> level), level) for each in products)
+class _Target:
+    """What stays the same from one step to the next."""
+
+    def __init__(self, pattern: np.ndarray, level: int, clean: bool) -> None:
+        self.level, self.pattern, self._trusted = level, without_gaps(pattern), ~np.isnan(pattern)
+        self.slopes = gradients(self.pattern) if clean else None
+
+    def overlaid(self, second: Keyframe, match: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The other keyframe's pattern, and 1 where both can be trusted."""
+        other = warped(second, match, self.pattern.shape, self.level)
+        weight = (self._trusted & ~np.isnan(other)).astype(np.float32)
+        return cv2.patchNaNs(other), weight
+
+    def at_nodes(self, values: np.ndarray) -> np.ndarray:
+        return shrink(values, STRIDE >> self.level)
+
+    def in_windows(self, values: np.ndarray) -> np.ndarray:
+        return blur(values, _WINDOW_NODES * 1.3**self.level)
+
+
+def _correlation(target: _Target, second: Keyframe, match: np.ndarray) -> np.ndarray:
+    other, weight = target.overlaid(second, match)
+    own, other = target.pattern * weight, other * weight
+    products = own * other, own * own, other * other, weight
+    both, one, two, seen = (target.in_windows(target.at_nodes(each)) for each in products)
     return np.where(seen > 0.4, both / np.sqrt(one * two + 1e-6), 0)
 
 
-def _correction(
-    pattern: np.ndarray, other: np.ndarray, weight: np.ndarray, level: int, applied: np.ndarray, clean: bool
-) -> np.ndarray:
-    """The shift of `other` in each window that fits it to `pattern`, counting what has been `applied`.
+def _correction(target: _Target, second: Keyframe, match: np.ndarray, applied: np.ndarray) -> np.ndarray:
+    """The shift of `second` in each window that fits it to the target, counting what has been `applied`.
 
     Solving for the whole shift each time keeps repeated steps from sharpening the noise.
     """
-    dx, dy = gradients(pattern if clean else (pattern + other) / 2)
+    pattern, level, (other, weight) = target.pattern, target.level, target.overlaid(second, match)
+    dx, dy = target.slopes or gradients((pattern + other) / 2)
     difference, wx, wy = pattern - other, dx * weight, dy * weight
-    xx, xy, yy, bx, by = (
-        shrink(product, STRIDE >> level)
-        for product in (wx * dx, wx * dy, wy * dy, wx * difference, wy * difference)
-    )
+    pairs = (wx, dx), (wx, dy), (wy, dy), (wx, difference), (wy, difference)
+    xx, xy, yy, bx, by = (target.at_nodes(one * other) for one, other in pairs)
     x, y = cv2.split(applied / 2**level)
     xx, yy = xx + _DAMPING, yy + _DAMPING
     sums = xx, xy, yy, bx + xx * x + xy * y, by + xy * x + yy * y
-    xx, xy, yy, bx, by = (_window(each, level) for each in sums)
+    xx, xy, yy, bx, by = map(target.in_windows, sums)
     return np.dstack([yy * bx - xy * by, xx * by - xy * bx]) * (2**level / (xx * yy - xy * xy))[..., None]
 
 
@@ -141,21 +168,9 @@ def holds(first: Keyframe, found: np.ndarray) -> bool:
     return bool(found.sum() * STRIDE**2 > _MIN_SHARE * first.mask.sum())
 
 
-def _overlaid(
-    target: np.ndarray, second: Keyframe, match: np.ndarray, level: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    pattern, trusted = cv2.split(target)
-    other, seen = cv2.split(sample(second.texture.levels[level], at_level(match, pattern.shape, level)))
-    return pattern, other, trusted * (seen > 0.99)
-
-
-def _window(values: np.ndarray, level: int) -> np.ndarray:
-    return blur(values, _WINDOW_NODES * 1.3**level)
-
-
 def _shift(first: Keyframe, second: Keyframe) -> np.ndarray:
     """The shift that best overlays the coarse patterns. The masks' own edges say little: lips cut them."""
-    one, other = (blur(keyframe.texture.levels[-1][..., 0], 1.5) for keyframe in (first, second))
+    one, other = (blur(without_gaps(keyframe.texture.level(2)), 1.5) for keyframe in (first, second))
     margin = max(*one.shape, *other.shape) // 2
     padding = [(margin, margin + max(own - its, 0)) for own, its in zip(one.shape, other.shape, strict=True)]
     peak = cv2.minMaxLoc(cv2.matchTemplate(np.pad(other, padding), one, cv2.TM_CCORR))[3]

@@ -1,19 +1,20 @@
 """The sharp, masked frames that the later stages work on, and how they are kept in the case."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import cv2
 import msgspec
 import numpy as np
-from PIL import Image
 
 from toothstudio.case.folder import Case
-from toothstudio.palate.texture import STRIDE, Texture, eroded, shrink, texture_of
+from toothstudio.errors import CaseError
+from toothstudio.palate.parallel import in_parallel
+from toothstudio.palate.texture import STRIDE, Texture, eroded, shrink
 
 MIN_KEYFRAMES = 6
 _INDEX_FILE = "keyframes.json"
+_QUICK_PNG = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
 
 
 class Crop(msgspec.Struct, frozen=True):
@@ -36,19 +37,22 @@ class Film(msgspec.Struct, frozen=True):
     """The frames that would have been keyframes, had the palate been found in them."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Keyframe:
     """A working frame cut down to the palate. Pixel centres have whole coordinates."""
 
     origin: np.ndarray
     image: np.ndarray
     mask: np.ndarray
+    _texture: Texture | None = None
 
-    @cached_property
+    @property
     def texture(self) -> Texture:
-        return texture_of(self.image, self.mask)
+        """Not a `cached_property`, which in Python 3.11 lets only one thread work at a time."""
+        self._texture = self._texture or Texture(self.image, self.mask)
+        return self._texture
 
-    @cached_property
+    @property
     def inner_nodes(self) -> np.ndarray:
         """Which nodes of the grid lie wholly inside the mask."""
         return shrink(eroded(self.mask, 2).astype(np.float32), STRIDE) > 0.9
@@ -60,12 +64,14 @@ def cut_out(image: np.ndarray, mask: np.ndarray) -> Keyframe:
     window = np.s_[y : y + height, x : x + width]
     padding = ((0, -height % 16), (0, -width % 16))  # So that each level of a pyramid halves exactly.
     inside = np.pad(mask[window], padding)
-    return Keyframe(np.array([x, y]), np.pad(image[window], (*padding, (0, 0))) * inside[..., None], inside)
+    shown = cv2.copyTo(np.pad(image[window], (*padding, (0, 0))), inside.view(np.uint8))
+    return Keyframe(np.array([x, y]), shown, inside)
 
 
 def write_keyframe(folder: Path, number: int, keyframe: Keyframe) -> None:
-    pixels = np.dstack([keyframe.image, keyframe.mask * np.uint8(255)])
-    Image.fromarray(pixels).save(folder / f"{number:03}.png", compress_level=1)
+    pixels = cv2.cvtColor(keyframe.image, cv2.COLOR_RGB2BGRA)
+    pixels[..., 3] = keyframe.mask * np.uint8(255)
+    (folder / f"{number:03}.png").write_bytes(cv2.imencode(".png", pixels, _QUICK_PNG)[1].data)
 
 
 def write_film(folder: Path, film: Film) -> None:
@@ -77,11 +83,14 @@ def read_film(case: Case) -> Film:
 
 
 def read_keyframe(case: Case, film: Film, number: int) -> Keyframe:
-    with Image.open(case.stage_folder("masks") / f"{number:03}.png") as file:
-        pixels = np.asarray(file)
-    return Keyframe(np.array(film.crops[number].origin), pixels[..., :3].copy(), pixels[..., 3] > 0)
+    stored = np.fromfile(case.stage_folder("masks") / f"{number:03}.png", np.uint8)
+    pixels = cv2.imdecode(stored, cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise CaseError(f"A keyframe of {case.folder} is damaged. Make the case again in a new folder.")
+    image = cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB)
+    return Keyframe(np.array(film.crops[number].origin), image, pixels[..., 3] > 0)
 
 
 def read_keyframes(case: Case) -> tuple[Film, list[Keyframe]]:
     film = read_film(case)
-    return film, [read_keyframe(case, film, number) for number in range(len(film.crops))]
+    return film, in_parallel(lambda number: read_keyframe(case, film, number), range(len(film.crops)))

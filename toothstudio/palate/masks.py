@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -66,22 +67,25 @@ def mask_keyframes(
     if across < _MIN_PALATE_PIXELS:
         raise film_again(TOO_SMALL)
     scale = min(1.0, _MAX_PALATE_PIXELS / across)
-    crops: list[Crop] = []
+    kept: list[Future[Crop]] = []
     lost = []
-    for frame in chain([first], sharpest_frames(video, clip, first, lambda: follower.mask, later_clicks)):
-        context.report(frame.index / clip.frame_count)
-        if frame.image.shape != first.image.shape:
-            continue  # One lens is solved for, and this photo was taken with another.
-        if frame is first or follower.follow(
-            _scaled(frame.image, reduction), later_clicks.get(frame.index, [])
-        ):
+    later = sharpest_frames(video, clip, first, lambda: follower.mask, later_clicks)
+    with ThreadPoolExecutor(1) as keeper:  # One keyframe is written while the next is found.
+        for frame in chain([first], later):
+            context.report(frame.index / clip.frame_count)
+            if frame.image.shape != first.image.shape:
+                continue  # One lens is solved for, and this photo was taken with another.
+            own_clicks = later_clicks.get(frame.index, [])
+            if frame is not first and not follower.follow(_scaled(frame.image, reduction), own_clicks):
+                lost.append(frame.index)
+                continue
             if prior and not _CAMERAS_NAME.fullmatch(frame.name):
                 frame = replace(frame, name=f"{frame.index:06}.png")
-            crops.append(_keep(context.output, len(crops), frame, follower.mask, scale, mirror))
-        else:
-            lost.append(frame.index)
-        if len(crops) == MAX_KEYFRAMES:
-            break
+            wait(kept[-2:-1])  # Frames must not pile up.
+            kept.append(keeper.submit(_keep, context.output, len(kept), frame, follower.mask, scale, mirror))
+            if len(kept) == MAX_KEYFRAMES:
+                break
+    crops = [each.result() for each in kept]
     if len(crops) < MIN_KEYFRAMES:
         raise film_again(TOO_FEW_FRAMES)
     size = _scaled(first.image, scale).shape[1::-1]

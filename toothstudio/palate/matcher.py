@@ -11,7 +11,7 @@ from toothstudio.devices import on_best_device, side_by_side
 from toothstudio.palate.flow import MIN_CORRELATION, grid, holds, mended, refined
 from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.matcher_network import Matcher
-from toothstudio.palate.retrieval import choose_anchors, choose_partners, global_descriptors
+from toothstudio.palate.retrieval import candidates, global_descriptors, sequential_partners, with_retrieved
 from toothstudio.palate.scene import homogeneous
 from toothstudio.palate.texture import STRIDE
 from toothstudio.palate.tracks import TRACKS_FILE, Matches, anchored_tracks
@@ -25,30 +25,36 @@ def match_pairs(context: StageContext, *, weights: Path) -> Findings:
     """Writes tracks in the form of the "tracks" stage's."""
     film, keyframes = read_keyframes(context.case)
     followed = np.isfinite(np.load(context.case.stage_folder("tracks") / TRACKS_FILE)[..., 0])
-    anchors = choose_anchors(followed, 2 if film.is_photos else None)
+    around = sequential_partners(followed, film.is_photos)
+    anchors = list(around)
+    looked_at = sorted({*candidates(len(keyframes), film.is_photos), *anchors}.union(*around.values()))
 
     def match_on(device: torch.device) -> Findings:
         matcher = Matcher(weights, keyframes, device)
-        descriptors = global_descriptors([matcher.cells(number) for number in range(len(keyframes))])
-        partners = {anchor: choose_partners(anchor, descriptors) for anchor in anchors}
+        cells = list(side_by_side(matcher.cells, looked_at))
+        descriptors = dict(zip(looked_at, global_descriptors(cells), strict=True))
+        partners = {anchor: with_retrieved(anchor, around[anchor], descriptors) for anchor in anchors}
 
-        def tracks_from(anchor: int) -> tuple[np.ndarray, int]:
-            matches: Matches = {}
-            for other in partners[anchor]:
-                pixels = _coherent(matcher.match(anchor, other))
-                if len(pixels) >= _MIN_MATCHES:
-                    match, correlation = _polished(keyframes[anchor], keyframes[other], pixels)
-                    if holds(keyframes[anchor], correlation > MIN_CORRELATION):
-                        matches[other] = match, correlation - MIN_CORRELATION
-            return anchored_tracks(keyframes, anchor, matches, _TRACKS_EACH), len(matches)
+        def laid(pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray] | None:
+            pixels, own = _coherent(matcher.match(*pair)), keyframes[pair[0]]
+            if len(pixels) < _MIN_MATCHES:
+                return None
+            match, correlation = _polished(own, keyframes[pair[1]], pixels)
+            return (
+                (match, correlation - MIN_CORRELATION) if holds(own, correlation > MIN_CORRELATION) else None
+            )
 
-        tracks, joined = [], 0
-        for found, count in side_by_side(tracks_from, anchors):
-            tracks.append(found)
-            joined += count
-            context.report(0.3 + 0.7 * len(tracks) / len(anchors))
-        np.save(context.output / TRACKS_FILE, np.concatenate(tracks))
-        return {"pairs": sum(map(len, partners.values())), "joined": joined, "tracks": sum(map(len, tracks))}
+        pairs = [(anchor, other) for anchor in anchors for other in partners[anchor]]
+        matches: dict[int, Matches] = {anchor: {} for anchor in anchors}
+        for done, ((anchor, other), found) in enumerate(
+            zip(pairs, side_by_side(laid, pairs), strict=True), 1
+        ):
+            if found:
+                matches[anchor][other] = found
+            context.report(0.3 + 0.7 * done / len(pairs))
+        tracks = np.concatenate([anchored_tracks(keyframes, *each, _TRACKS_EACH) for each in matches.items()])
+        np.save(context.output / TRACKS_FILE, tracks)
+        return {"pairs": len(pairs), "joined": sum(map(len, matches.values())), "tracks": len(tracks)}
 
     return on_best_device(match_on)
 
@@ -71,4 +77,4 @@ def _polished(first: Keyframe, second: Keyframe, pixels: np.ndarray) -> tuple[np
     match, known = np.zeros_like(nodes), np.zeros(nodes.shape[:2], np.float32)
     match[rows, columns] = nodes[rows, columns] + pixels[:, 1] - pixels[:, 0]
     known[rows, columns] = 1
-    return refined(first.texture.levels, second, mended(match, known, sigma=2.5), (2, 1, 1))
+    return refined(first.texture.level, second, mended(match, known, sigma=2.5), (2, 1, 1))

@@ -1,6 +1,7 @@
 """kornia's LoFTR, made small or as published, run on keyframes."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from kornia.feature.loftr.loftr import LoFTR, default_cfg
 from safetensors.torch import load_file
 from torch import Tensor
 
-from toothstudio.devices import fast_precision, side_by_side
+from toothstudio.devices import fast_precision
 from toothstudio.errors import InputError
 from toothstudio.palate.keyframes import Keyframe
 from toothstudio.palate.matcher_input import pattern_of
@@ -65,7 +66,7 @@ def load_loftr(weights: Path) -> LoFTR:
 
 
 class Matcher:
-    """Looks at each keyframe once, and then matches any two of them."""
+    """Matches any two keyframes. It looks at each only once, when it is first needed."""
 
     def __init__(self, weights: Path, keyframes: Sequence[Keyframe], device: torch.device) -> None:
         self._network, self._device = load_loftr(weights), device
@@ -74,11 +75,11 @@ class Matcher:
         self._published = bool(self._network.config["fine"]["layer_names"])
         self._scale = _ACROSS_PIXELS / np.sqrt(np.quantile([each.mask.sum() for each in keyframes], 0.75))
         self._masks = [self._scaled(each.mask.astype(np.float32)) > 0.99 for each in keyframes]
-        self._features = list(side_by_side(self._look, range(len(keyframes))))
+        self._features = cache(self._look)
 
     def cells(self, number: int) -> np.ndarray:
         """The coarse features of a keyframe's masked cells, without their places."""
-        coarse = self._features[number]["coarse"]
+        coarse = self._features(number)["coarse"]
         plain = (2 * coarse - self._network.pos_encoding(coarse))[0].permute(1, 2, 0).float().cpu().numpy()
         return plain[self._masks[number][::CELL, ::CELL]]
 
@@ -86,7 +87,7 @@ class Matcher:
     def match(self, first: int, second: int) -> np.ndarray:
         """Matches × 2 keyframes × 2 pixels, all within the masks."""
         with fast_precision(self._device):
-            found = self._network({"features0": self._features[first], "features1": self._features[second]})
+            found = self._network({"features0": self._features(first), "features1": self._features(second)})
         pixels = torch.stack([found["keypoints0"], found["keypoints1"]], 1).float().cpu().numpy()
         for side, number in enumerate((first, second)):
             mask = self._masks[number]

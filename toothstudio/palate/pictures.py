@@ -12,9 +12,12 @@ from torch.nn.functional import grid_sample
 from toothstudio.palate.flow import gradients
 from toothstudio.palate.parallel import in_parallel
 from toothstudio.palate.scene import View
-from toothstudio.palate.texture import blur, log_brightness, matt_pixels, pattern_of, shrink
+from toothstudio.palate.texture import local_mean, log_brightness, matt_pixels, pattern_of, shrink
 
 _SOFTNESS_PIXELS = 0.6
+
+Layers = Sequence[np.ndarray]
+"""The channels of one picture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +37,22 @@ class Pictures:
         halves = self.tensor(np.array(self.layers.shape[:1:-1]) / 2)
         return (rows - (rows @ forward.mT) * forward) * halves[:, None]
 
-    def __getitem__(self, views: list[int]) -> "Pictures":
+    def __getitem__(self, views: list[int] | slice) -> "Pictures":
         return Pictures(*(each[views] for each in vars(self).values()))
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.layers.device)
 
-    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Each point's place in each view (views × points × 2), and its depth."""
+    def coordinates(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each point's x, y and depth in each view: views × points."""
         rows = self.projections.flatten(0, 1)
         x, y, depth = torch.addmm(rows[:, 3:], rows[:, :3], points.T).unflatten(0, (-1, 3)).unbind(1)
-        return torch.view_as_real(torch.complex(x / depth, y / depth)), depth
+        return x / depth, y / depth, depth
+
+    def project(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Each point's place in each view (views × points × 2), and its depth."""
+        x, y, depth = self.coordinates(points)
+        return torch.view_as_real(torch.complex(x, y)), depth
 
     def at(self, places: Tensor) -> tuple[Tensor, ...]:
         """For each channel, views × points."""
@@ -52,17 +60,17 @@ class Pictures:
 
 
 def stacked(
-    views: Sequence[View], layers: Callable[[int], np.ndarray], reduction: float, device: torch.device
+    views: Sequence[View], layers: Callable[[int], Layers], reduction: float, device: torch.device
 ) -> Pictures:
-    """`layers` gives each view's array, channels last, `reduction` times smaller than its keyframe."""
+    """`layers` gives each view's channels, `reduction` times smaller than its keyframe."""
     height, width = (
         (np.max([view.keyframe.mask.shape for view in views], axis=0) / reduction + 1).astype(int).tolist()
     )
-    stack = np.zeros((len(views), layers(0).shape[2], height, width), np.float32)
+    stack = np.zeros((len(views), len(layers(0)), height, width), np.float32)
 
     def fill(place: int) -> None:
-        own = layers(place)
-        stack[place, :, : own.shape[0], : own.shape[1]] = own.transpose(2, 0, 1)
+        for target, own in zip(stack[place], layers(place), strict=True):
+            target[: own.shape[0], : own.shape[1]] = own
 
     in_parallel(fill, range(len(views)))
     x, y = 2 / reduction / width, 2 / reduction / height
@@ -82,7 +90,7 @@ class Album:
         self._own_width = float(np.median(widths))
 
     def patterns(self, width: float) -> Pictures:
-        return self._pictures(width, log_brightness, lambda *both: _pattern(*both)[..., :1])
+        return self._pictures(width, log_brightness, lambda *both: pattern_of(*both)[:1])
 
     def details(self, width: float) -> Pictures:
         """Log brightness, the pattern, 1 where both can be trusted, and the pattern's gradient."""
@@ -90,29 +98,26 @@ class Album:
 
     def colours(self, width: float) -> Pictures:
         """Red, green and blue times a weight, and that weight."""
-        return self._pictures(width, lambda image: image.astype(np.float32), lambda *both: np.dstack(both))
+        return self._pictures(
+            width, lambda image: image.astype(np.float32), lambda colour, weight: (*cv2.split(colour), weight)
+        )
 
     def _pictures(
         self,
         width: float,
         values: Callable[[np.ndarray], np.ndarray],
-        layers: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        layers: Callable[[np.ndarray, np.ndarray], Layers],
     ) -> Pictures:
         reduction = max(width / self._own_width, 1)
 
-        def own(place: int) -> np.ndarray:
+        def own(place: int) -> Layers:
             matt, shown = self._matt[place], values(self._views[place].keyframe.image)
-            shown[~matt] = 0
+            shown = cv2.copyTo(shown, matt.view(np.uint8))
             return layers(shrink(shown, reduction), shrink(matt.astype(np.float32), reduction))
 
         return stacked(self._views, own, reduction, self._device)
 
 
-def _pattern(weighted: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return pattern_of(weighted / (weight + 1e-6), weight)
-
-
-def _details(weighted: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    soft = blur(weighted, _SOFTNESS_PIXELS) / (blur(weight, _SOFTNESS_PIXELS) + 1e-9)
-    pattern, trusted = cv2.split(_pattern(weighted, weight))
-    return cv2.merge([soft, pattern, trusted, *gradients(pattern)])
+def _details(weighted: np.ndarray, weight: np.ndarray) -> Layers:
+    pattern, trusted = pattern_of(weighted, weight)
+    return local_mean(weighted, weight, _SOFTNESS_PIXELS), pattern, trusted, *gradients(pattern)

@@ -62,7 +62,8 @@ def gaps_to(mesh: Mesh, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest vertex, and the step to the point from a small disc of surface round it."""
     vectors = area_vectors(mesh).repeat(3, axis=0)
     sums = np.column_stack([np.bincount(mesh.faces.ravel(), each, len(mesh.vertices)) for each in vectors.T])
-    nearest = KDTree(mesh.vertices, balanced_tree=False, compact_nodes=False).query(points)[1]
+    tree = KDTree(mesh.vertices, balanced_tree=False, compact_nodes=False)
+    nearest = tree.query(points, workers=-1)[1]
     radii = np.maximum(np.sqrt(np.linalg.norm(sums, axis=1) / 3), EDGE)[nearest]
     offsets, normals = points - mesh.vertices[nearest], unit_vectors(sums)[nearest]
     along = offsets - dot(offsets, normals)[:, None] * normals

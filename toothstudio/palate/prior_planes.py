@@ -20,7 +20,7 @@ class Planes(NamedTuple):
 
 
 def local_planes(points: np.ndarray) -> Planes:
-    distances, near = KDTree(points).query(points, NEIGHBOURS)
+    distances, near = KDTree(points, balanced_tree=False).query(points, NEIGHBOURS, workers=-1)
     centres = points[near].mean(1)
     spokes = points[near] - centres[:, None]
     spreads, axes = np.linalg.eigh(spokes.mT @ spokes)

@@ -7,7 +7,9 @@ import numpy as np
 from toothstudio.palate.scene import unit
 
 _WORDS = 24
-_ANCHORS = 8
+_ANCHORS = 5
+_CANDIDATES = 15
+"""Keyframes, at even steps, among which partners are retrieved. Each costs a look by the network."""
 _MOST_BREAKS = 12
 _MIN_SHARED = 40
 _SEQUENTIAL = (-6, -3, -1, 1, 3, 6)
@@ -32,19 +34,33 @@ def global_descriptors(cells: Sequence[np.ndarray]) -> np.ndarray:
     return unit(np.array([unit(residuals(each)[0]).ravel() for each in cells]))
 
 
-def choose_anchors(seen: np.ndarray, every: int | None = None) -> list[int]:
-    """Keyframes at even steps, and on both sides of each break in the tracks that flow found."""
+def sequential_partners(seen: np.ndarray, is_photos: bool) -> dict[int, list[int]]:
+    """Each anchor, with the keyframes round it that flow may have failed to join to it.
+
+    `seen` is tracks × keyframes. Anchors lie at even steps, and on both sides of each break in the tracks.
+    """
     count = seen.shape[1]
     broken = np.flatnonzero((seen[:, 1:] & seen[:, :-1]).sum(0) < _MIN_SHARED)
     ends = np.union1d(broken, broken + 1)
-    step = every or max(count // _ANCHORS, 2)
-    return sorted({*range(step // 2, count, step), *ends[:: len(ends) // _MOST_BREAKS + 1].tolist()})
+    pool = candidates(count, is_photos)
+    step = 2 if is_photos else max(len(pool) // _ANCHORS, 2)
+    anchors = sorted({*pool[step // 2 :: step], *ends[:: len(ends) // _MOST_BREAKS + 1].tolist()})
+
+    def around(anchor: int) -> list[int]:
+        in_doubt = is_photos or (abs(ends - anchor) < max(_SEQUENTIAL)).any()
+        return [anchor + away for away in _SEQUENTIAL if in_doubt and 0 <= anchor + away < count]
+
+    return {anchor: around(anchor) for anchor in anchors}
 
 
-def choose_partners(anchor: int, descriptors: np.ndarray) -> list[int]:
-    partners = [anchor + step for step in _SEQUENTIAL if 0 <= anchor + step < len(descriptors)]
-    most = len(partners) + _RETRIEVED
-    for other in np.argsort(-descriptors @ descriptors[anchor]).tolist():
-        if len(partners) < most and min(abs(other - each) for each in [anchor, *partners]) >= _APART:
-            partners.append(other)
-    return partners
+def candidates(count: int, is_photos: bool) -> range:
+    return range(0, count, 1 if is_photos else max(count // _CANDIDATES, 1))
+
+
+def with_retrieved(anchor: int, partners: list[int], descriptors: dict[int, np.ndarray]) -> list[int]:
+    """The partners, and the keyframes that look most like the anchor and are not near it or them in time."""
+    chosen = [anchor, *partners]
+    for other in sorted(descriptors, key=lambda other: -descriptors[other] @ descriptors[anchor]):
+        if len(chosen) <= len(partners) + _RETRIEVED and min(abs(other - each) for each in chosen) >= _APART:
+            chosen.append(other)
+    return chosen[1:]

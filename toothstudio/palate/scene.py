@@ -123,7 +123,7 @@ class Scene:
         return self.moved(factor, rotation, self.points.mean(0) - other.points.mean(0) @ rotation / factor)
 
     def save(self, folder: Path) -> None:
-        np.savez_compressed(folder / SCENE_FILE, **vars(self))
+        np.savez(folder / SCENE_FILE, **vars(self))
 
 
 def read_scene(folder: Path) -> Scene:

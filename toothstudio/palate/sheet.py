@@ -15,6 +15,14 @@ from toothstudio.geometry.pieces import (
 )
 from toothstudio.geometry.surface import dot, unit_vectors
 
+_BAND = 1.0
+
+
+def in_bands(mesh: Mesh) -> Mesh:
+    """With its vertices in reading order, in which the pictures are sampled with far fewer cache misses."""
+    order = np.lexsort((mesh.vertices[:, 0], mesh.vertices[:, 1] // _BAND))
+    return Mesh(mesh.vertices[order], np.argsort(order)[mesh.faces])
+
 
 class Sheet:
     """The triangles stay while the vertices move. Edges run both ways, from `starts` to `ends`."""
@@ -102,4 +110,4 @@ class Sheet:
         middles = ends.mean(1) + bulge[:, None] * normals.mean(1)
         corners = np.c_[self.faces, len(self.points) + number.reshape(-1, 3)]
         faces = corners[:, [0, 3, 5, 1, 4, 3, 2, 5, 4, 3, 4, 5]].reshape(-1, 3)
-        return Sheet(Mesh(np.concatenate([self.points, middles]), faces))
+        return Sheet(in_bands(Mesh(np.concatenate([self.points, middles]), faces)))

@@ -7,13 +7,12 @@ views agree with it. A bending penalty carries the surface across places that ha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from toothstudio.palate.bending import bent_step
-from toothstudio.palate.flow import at_level, gradients, sample
+from toothstudio.palate.flow import gradients, warped
 from toothstudio.palate.scene import View
 from toothstudio.palate.shading import shading_slopes
 from toothstudio.palate.texture import STRIDE, blur, resized, shrink
@@ -36,6 +35,8 @@ class Overlay:
     patterns: np.ndarray
     weights: np.ndarray
     mean: np.ndarray
+    total: np.ndarray
+    """Of the weights."""
 
     def at_nodes(self, values: np.ndarray) -> np.ndarray:
         return shrink(values, STRIDE >> self.level)
@@ -44,33 +45,21 @@ class Overlay:
         """The other views' mean as a level of a texture, against which this view can be measured."""
         total, weight = self.total, self.weights[view]
         rest = np.maximum(total - weight, 0)
-        return np.dstack(
-            [(self.mean * total - self.patterns[view] * weight) / (rest + 0.1), rest > 2 * weight + 1]
-        )
-
-    @cached_property
-    def total(self) -> np.ndarray:
-        return self.weights.sum(0)
-
-    def agreement(self) -> np.ndarray:
-        """At each node, the share of the views' patterns that is common to them, beyond chance."""
-        total = self.total
-        power = np.einsum("vij,vij,vij->ij", self.weights, self.patterns, self.patterns)
-        chance = power * np.einsum("vij,vij->ij", self.weights, self.weights) / (total**2 + 1e-9)
-        common, whole = (blur(self.at_nodes(each - chance), 2) for each in (total * self.mean**2, power))
-        return np.clip(common / (whole + 1e-3), 0, 1)
+        mean = (self.mean * total - self.patterns[view] * weight) / (rest + 0.1)
+        return np.where(rest > 2 * weight + 1, mean, np.nan)
 
 
 def overlay(own: View, views: Sequence[View], depth: np.ndarray, level: int) -> Overlay:
-    shape = own.keyframe.texture.levels[level].shape[:2]
+    shape = own.keyframe.texture.level(level).shape
     matches = np.array([own.match_with(view, depth) for view in views])
     patterns, weights = np.empty((2, len(views), *shape), np.float32)
     points, inside = own.lift(depth).astype(np.float32), own.keyframe.inner_nodes
     depths = [cv2.transform(points, view.projection[2:]) for view in views]
     exposure = np.array([_exposure(match, inside, each) for match, each in zip(matches, depths, strict=True)])
     for view, match, pattern, weight in zip(views, matches, patterns, weights, strict=True):
-        laid = sample(view.keyframe.texture.levels[level], at_level(match, shape, level))
-        pattern[:], weight[:] = laid[..., 0], laid[..., 1] > 0.99
+        laid = warped(view.keyframe, match, shape, level)
+        weight[:] = ~np.isnan(laid)
+        pattern[:] = cv2.patchNaNs(laid)
     mean = _weighted_mean(patterns, weights)
     # A view that is blurred, or in which something else hides the spot, strays from the mean there.
     for facing, pattern, weight in zip(exposure, patterns, weights, strict=True):
@@ -78,13 +67,13 @@ def overlay(own: View, views: Sequence[View], depth: np.ndarray, level: int) -> 
             blur(shrink(each, STRIDE >> level), 2) for each in (weight * (pattern - mean) ** 2, weight)
         )
         weight *= resized(facing / (scatter / (mass + 1e-3) + _SCATTER_FLOOR), shape)
-    return Overlay(level, matches, exposure, patterns, weights, _weighted_mean(patterns, weights))
+    return Overlay(
+        level, matches, exposure, patterns, weights, _weighted_mean(patterns, weights), weights.sum(0)
+    )
 
 
-def refined_depth(
-    own: View, views: Sequence[View], depth: np.ndarray, levels: Sequence[int]
-) -> tuple[np.ndarray, Overlay]:
-    """The depth after one step at each level, and the last overlay."""
+def refined_depth(own: View, views: Sequence[View], depth: np.ndarray, levels: Sequence[int]) -> np.ndarray:
+    """The depth after one step at each level."""
     # Depth is solved for in the width of a pixel, so that the constants hold at any scale.
     pixel, inside = _pixel_width(own, depth), own.keyframe.inner_nodes
     for level in levels:
@@ -95,7 +84,7 @@ def refined_depth(
         change, trust = shading_slopes(own, views, laid.matches, laid.exposure, depth)
         height = (depth - depth.mean()) / pixel
         depth = depth + pixel * bent_step(height, firmness * inside, pull * inside, change, trust * inside)
-    return depth, laid
+    return depth
 
 
 def _pixel_width(own: View, depth: np.ndarray) -> np.float32:

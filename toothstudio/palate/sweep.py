@@ -46,7 +46,7 @@ def merged(views: Sequence[View], maps: Sequence[np.ndarray], device: torch.devi
     """The surface that lies, on average, as far before the depth maps as behind them."""
     points = np.concatenate([v.lift(m[..., 0])[m[..., 2] > 0] for v, m in zip(views, maps, strict=True)])
     low, high = np.quantile(points[::7], [0.001, 0.999], axis=0) + np.array([[-_BAND], [_BAND]])
-    depths = stacked(views, maps.__getitem__, STRIDE, device)
+    depths = stacked(views, lambda place: cv2.split(maps[place]), STRIDE, device)
     axes = [depths.tensor(np.arange(start, end, _VOXEL)) for start, end in zip(low, high, strict=True)]
     sums = []
     for voxels in torch.cartesian_prod(*axes).split(20_000):

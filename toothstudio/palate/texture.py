@@ -1,13 +1,10 @@
 """The fine pattern of the mucosa, apart from the torch's shading and glints, which move with the phone."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
-LEVELS = 3
-STRIDE = 2 ** (LEVELS - 1)
-"""Pixels between the nodes of the grid on which matches and depths are kept."""
+STRIDE = 4
+"""Pixels between the nodes of the grid on which matches and depths are kept, and in the coarsest level."""
 _BAND_PIXELS = (0.8, 1.6)
 _CONTRAST_PIXELS = 6.0
 _NOISE = 0.0015
@@ -17,13 +14,28 @@ _GLINT = 0.09
 """How much brighter than its surroundings a glint is, at the least."""
 
 
-@dataclass(frozen=True, eq=False)
 class Texture:
-    """A pyramid, finest first. Each level has two channels: the pattern, and 1 where it can be trusted."""
+    """A pyramid of patterns, with NaN where they cannot be trusted. Level 0 is the finest of three.
 
-    levels: list[np.ndarray]
-    brightness: np.ndarray
-    """At the coarsest level, in two channels: log brightness times its weight, and the weight."""
+    OpenCV warps one channel nearly three times as fast as a pattern with its trust in a second.
+    """
+
+    def __init__(self, image: np.ndarray, mask: np.ndarray) -> None:
+        self._image, self._matt = image, matt_pixels(image, mask)
+        half = [shrink(each, 2) for each in self._weighted()]
+        quarter = [shrink(each, 2) for each in half]
+        self._levels = {1: _with_gaps(*half), 2: _with_gaps(*quarter)}
+        self.brightness = np.dstack(quarter)
+        """At the coarsest level, in two channels: log brightness times its weight, and the weight."""
+
+    def level(self, number: int) -> np.ndarray:
+        if number not in self._levels:  # The finest costs the most, and few stages need it.
+            self._levels[number] = _with_gaps(*self._weighted())
+        return self._levels[number]
+
+    def _weighted(self) -> tuple[np.ndarray, np.ndarray]:
+        weight = self._matt.astype(np.float32)
+        return log_brightness(self._image) * weight, weight
 
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -31,11 +43,14 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_CONSTANT)
 
 
-def weighted_blur(image: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
-    return blur(image * weight, sigma) / (blur(weight, sigma) + 1e-6)
+def local_mean(weighted: np.ndarray, weight: np.ndarray, sigma: float) -> np.ndarray:
+    """Of values that are given times their weights."""
+    return blur(weighted, sigma) / (blur(weight, sigma) + 1e-6)
 
 
 def shrink(image: np.ndarray, factor: float) -> np.ndarray:
+    if factor == 4 and image.dtype == np.float32:  # OpenCV has a quick way for halving only.
+        return shrink(shrink(image, 2), 2)
     return cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
@@ -76,22 +91,22 @@ def log_brightness(image: np.ndarray) -> np.ndarray:
     return np.log(cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY) + 4)
 
 
-def pattern_of(logarithm: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Light multiplies colour, so a band of the logarithm keeps the pattern and loses the shading."""
-    fine, coarse = (weighted_blur(logarithm, weight, sigma) for sigma in _BAND_PIXELS)
-    band = fine - coarse
+def pattern_of(weighted: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From log brightness times its weight: the pattern, and where it can be trusted. Elsewhere it is 0.
+
+    Light multiplies colour, so a band of the logarithm keeps the pattern and loses the shading.
+    """
+    fine, coarse = (local_mean(weighted, weight, sigma) for sigma in _BAND_PIXELS)
+    band, trusted = fine - coarse, weight > 0.5
     # Folds are bright or dark by the light's direction. Even contrast keeps them from outvoting the rest.
-    contrast = np.sqrt(weighted_blur(band**2, weight, _CONTRAST_PIXELS) + _NOISE**2)
-    trusted = (weight > 0.5).astype(np.float32)
-    return np.dstack([band / contrast * trusted, trusted])
+    contrast = np.sqrt(local_mean(band**2 * weight, weight, _CONTRAST_PIXELS) + _NOISE**2)
+    return band / contrast * trusted, trusted
 
 
-def texture_of(image: np.ndarray, mask: np.ndarray) -> Texture:
-    logarithm, weight = log_brightness(image), matt_pixels(image, mask).astype(np.float32)
-    levels = []
-    for level in range(LEVELS):
-        if level:
-            logarithm, weight = shrink(logarithm * weight, 2), shrink(weight, 2)
-            logarithm /= weight + 1e-6
-        levels.append(pattern_of(logarithm, weight))
-    return Texture(levels, np.dstack([logarithm * weight, weight]))
+def _with_gaps(weighted: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    pattern, trusted = pattern_of(weighted, weight)
+    return np.where(trusted, pattern, np.nan)
+
+
+def without_gaps(level: np.ndarray) -> np.ndarray:
+    return cv2.patchNaNs(level.copy())

@@ -6,10 +6,20 @@ from functools import cache
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
-from toothstudio.palate.flow import MIN_CORRELATION, chained, grid, holds, mended, refined, rough_match
+from toothstudio.palate.flow import (
+    MIN_CORRELATION,
+    chained,
+    grid,
+    holds,
+    inverted,
+    mended,
+    refined,
+    rough_match,
+)
 from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.parallel import in_parallel
 from toothstudio.palate.texture import STRIDE
+from toothstudio.progress import portion
 
 TRACKS_FILE = "tracks.npy"
 _ANCHOR_EVERY = 4
@@ -29,7 +39,9 @@ def track_points(context: StageContext) -> Findings:
     @cache
     def step(start: int, end: int) -> np.ndarray | None:
         pair = keyframes[start], keyframes[end]
-        match, correlation = refined(pair[0].texture.levels, pair[1], rough_match(*pair), (2, 2, 1, 1))
+        if start > end and (forward := step(end, start)) is not None:
+            return inverted(forward, pair[0].mask.shape)
+        match, correlation = refined(pair[0].texture.level, pair[1], rough_match(*pair), (2, 2, 1, 1))
         return mended(match, correlation) if holds(pair[0], correlation > MIN_CORRELATION) else None
 
     def walk(anchor: int, others: Iterable[int]) -> Matches:
@@ -42,7 +54,7 @@ def track_points(context: StageContext) -> Findings:
             if (onward := step(last, other)) is None:
                 continue
             match, correlation = refined(
-                keyframes[anchor].texture.levels, keyframes[other], chained(guess, onward), (1, 1, 1)
+                keyframes[anchor].texture.level, keyframes[other], chained(guess, onward), (1, 1, 1)
             )
             if holds(keyframes[anchor], correlation > MIN_CORRELATION):
                 matches[other] = match, correlation - MIN_CORRELATION
@@ -55,8 +67,10 @@ def track_points(context: StageContext) -> Findings:
         matches = walk(anchor, range(anchor + 1, len(keyframes))) | walk(anchor, range(anchor - 1, -1, -1))
         return anchored_tracks(keyframes, anchor, matches, _TRACKS_EACH)
 
+    in_parallel(lambda end: step(end - 1, end), range(1, len(keyframes)), portion(context.report, 0, 0.6))
     every = 1 if film.is_photos or len(keyframes) < 20 else _ANCHOR_EVERY
-    tracks = np.concatenate(in_parallel(tracks_from, range(0, len(keyframes), every), context.report))
+    anchors = range(0, len(keyframes), every)
+    tracks = np.concatenate(in_parallel(tracks_from, anchors, portion(context.report, 0.6, 1)))
     np.save(context.output / TRACKS_FILE, tracks)
     return {"tracks": len(tracks)}
 
@@ -64,7 +78,7 @@ def track_points(context: StageContext) -> Findings:
 def anchored_tracks(keyframes: Sequence[Keyframe], anchor: int, matches: Matches, count: int) -> np.ndarray:
     """`best_tracks`, with the anchor's own nodes as one more sighting."""
     own = keyframes[anchor]
-    itself = grid(own.mask.shape), own.texture.levels[-1][..., 1] - 0.5
+    itself = grid(own.mask.shape), np.isfinite(own.texture.level(2)) - 0.5
     return best_tracks(keyframes, anchor, matches | {anchor: itself}, count)
 
 
