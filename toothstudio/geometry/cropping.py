@@ -7,6 +7,7 @@ import numpy as np
 
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import border_edges, linked_groups, with_faces
+from toothstudio.geometry.vectors import frames_about
 
 # Nearer vertices are moved onto the plane. A cut beside them would leave points that STL cannot tell apart.
 _SNAP_MM = 1e-3
@@ -47,19 +48,16 @@ def cross_section(mesh: Mesh, point: np.ndarray, normal: np.ndarray) -> np.ndarr
 
 def frame_about(normal: np.ndarray) -> np.ndarray:
     """Three right-handed unit rows, the last along `normal`."""
-    z = normal / np.linalg.norm(normal)
-    x = np.cross(np.eye(3)[np.abs(z).argmin()], z)
-    x /= np.linalg.norm(x)
-    return np.stack([x, np.cross(z, x), z])
+    return frames_about(normal / np.linalg.norm(normal))
 
 
 def cut_where(mesh: Mesh, beyond: np.ndarray) -> Mesh:
     """The part where `beyond`, a value for each vertex, is negative."""
-    inside = (beyond < 0)[mesh.faces]
-    count = inside.sum(1)
+    count = _corners_among(beyond < 0, mesh.faces)
     # Each crossed face is turned so that the corner that is alone on its side comes first.
-    a, b, c = _starting_at(mesh.faces[count == 1], inside[count == 1].argmax(1))
-    d, e, f = _starting_at(mesh.faces[count == 2], inside[count == 2].argmin(1))
+    tips, stubs = mesh.faces[count == 1], mesh.faces[count == 2]
+    a, b, c = _starting_at(tips, (beyond[tips] < 0).argmax(1))
+    d, e, f = _starting_at(stubs, (beyond[stubs] < 0).argmin(1))
     crossed = np.stack([np.concatenate([a, a, e, f]), np.concatenate([b, c, d, d])], axis=1)
     edges, edge_of = np.unique(crossed, axis=0, return_inverse=True)
     kept, lost = edges.T
@@ -68,7 +66,7 @@ def cut_where(mesh: Mesh, beyond: np.ndarray) -> Mesh:
     ab, ac, de, df = np.split(crossing[edge_of.ravel()], np.cumsum([len(a), len(a), len(d)]))
     stumps = np.concatenate([np.c_[a, ab, ac], np.c_[de, e, f], np.c_[de, f, df][de != df]])
     whole = with_vertices_between(mesh, kept, lost, share)
-    return with_faces(whole, np.concatenate([mesh.faces[count == 3], stumps]))
+    return with_faces(whole, np.concatenate([mesh.faces.compress(count == 3, 0), stumps]))
 
 
 def with_vertices_between(mesh: Mesh, starts: np.ndarray, ends: np.ndarray, share: np.ndarray) -> Mesh:
@@ -86,25 +84,31 @@ def with_vertices_between(mesh: Mesh, starts: np.ndarray, ends: np.ndarray, shar
     return Mesh(extended(mesh.vertices.astype(float)), mesh.faces, attributes)
 
 
+def _corners_among(chosen: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    a, b, c = chosen.view(np.uint8).take(faces).T
+    return a + b + c
+
+
 def _starting_at(faces: np.ndarray, first: np.ndarray) -> np.ndarray:
     return np.take_along_axis(faces, (first[:, None] + np.arange(3)) % 3, axis=1).T
 
 
 def capped(mesh: Mesh, on_plane: np.ndarray, frame: np.ndarray) -> Mesh:
     """With the openings that lie in a plane closed. `frame` is about the plane's outward normal."""
-    border = border_edges(mesh.faces[on_plane[mesh.faces].sum(1) >= 2])
+    border = border_edges(mesh.faces[_corners_among(on_plane, mesh.faces) >= 2])
     rim = border[on_plane[border].all(1), ::-1]
     # A cut through a sliver, as earlier caps have, leaves two points in one place. They become one.
     short = np.linalg.norm(mesh.vertices[rim[:, 0]] - mesh.vertices[rim[:, 1]], axis=1) < _SNAP_MM / 10
     groups = linked_groups(len(mesh.vertices), rim[short])
     joined = np.unique(groups, return_index=True)[1][groups]
-    faces, loops = joined[mesh.faces], closed_loops(joined[rim[~short]])
+    faces, loops = joined.take(mesh.faces), closed_loops(joined[rim[~short]])
     if not loops:
         return mesh
     # Seen from outside, outlines run anticlockwise and holes clockwise, as the triangulator expects.
     flat = mesh.vertices @ frame[:2].T
     caps = np.concatenate(loops)[manifold3d.triangulate([flat[loop] for loop in loops], allow_convex=False)]
-    return with_faces(mesh, np.concatenate([faces[(faces != np.roll(faces, 1, axis=1)).all(1)], caps]))
+    a, b, c = faces.T
+    return with_faces(mesh, np.concatenate([faces.compress((a != b) & (b != c) & (c != a), 0), caps]))
 
 
 def closed_loops(edges: np.ndarray) -> list[list[int]]:

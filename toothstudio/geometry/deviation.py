@@ -40,7 +40,7 @@ def signed_distances(points: np.ndarray, own: Surface, other: Surface) -> np.nda
 
 
 def deviation(own: Surface, other: Surface, samples: int = 20_000) -> Deviation:
-    signed = signed_distances(own.sample(samples)[0], own, other)
+    signed = signed_distances(own.sample(samples, shuffled=False)[0], own, other)
     signed = signed[np.isfinite(signed)]
     if not len(signed):
         return Deviation(np.nan, np.nan, np.nan, np.nan, np.nan, overlap=0.0, samples_mm=signed)

@@ -5,6 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.vectors import dot, unit_vectors
+
+_FACES_AT_ONCE = 10_000
+"""Few enough to stay in the processor's cache."""
 
 
 def empty_mesh() -> Mesh:
@@ -16,7 +20,7 @@ def with_faces(mesh: Mesh, faces: np.ndarray) -> Mesh:
     used = np.zeros(len(mesh.vertices), bool)
     used[faces] = True
     attributes = {name: values[used] for name, values in mesh.attributes.items()}
-    return Mesh(mesh.vertices[used], (np.cumsum(used) - 1)[faces], attributes)
+    return Mesh(mesh.vertices.compress(used, 0), (np.cumsum(used) - 1).take(faces), attributes)
 
 
 def merge_meshes(meshes: Iterable[Mesh]) -> Mesh:
@@ -33,12 +37,28 @@ def merge_meshes(meshes: Iterable[Mesh]) -> Mesh:
 
 def area_vectors(mesh: Mesh) -> np.ndarray:
     """Each face's normal times its area."""
-    a, b, c = (mesh.vertices.take(corner, 0) for corner in mesh.faces.T)
-    return np.cross(b - a, c - a) / 2
+    columns, vectors = np.ascontiguousarray(mesh.vertices.T), [np.empty((0, 3), mesh.vertices.dtype)]
+    for start in range(0, len(mesh.faces), _FACES_AT_ONCE):
+        corners = columns.take(mesh.faces[start : start + _FACES_AT_ONCE].T, 1)
+        (a, d), (b, e), (c, f) = corners[:, 1:] - corners[:, :1]
+        vectors.append(np.column_stack([b * f - c * e, c * d - a * f, a * e - b * d]) / 2)
+    return np.concatenate(vectors)
 
 
 def face_areas(mesh: Mesh) -> np.ndarray:
-    return np.linalg.norm(area_vectors(mesh), axis=1)
+    vectors = area_vectors(mesh)
+    return np.sqrt(dot(vectors, vectors))
+
+
+def at_vertices(mesh: Mesh, of_faces: np.ndarray) -> np.ndarray:
+    """For each vertex, the sum of its faces' rows."""
+    corners, count = mesh.faces.ravel(), len(mesh.vertices)
+    return np.column_stack([np.bincount(corners, column.repeat(3), count) for column in of_faces.T])
+
+
+def vertex_normals(mesh: Mesh) -> np.ndarray:
+    """Weighted by area."""
+    return unit_vectors(at_vertices(mesh, area_vectors(mesh)))
 
 
 def mesh_volume(mesh: Mesh) -> float:
@@ -69,15 +89,15 @@ def edge_keys(edges: np.ndarray) -> np.ndarray:
 
 def border_edges(faces: np.ndarray) -> np.ndarray:
     """The directed edges that belong to one face only."""
-    edges = directed_edges(faces)
-    keys = edge_keys(edges)
-    ranked = np.sort(keys)
-    changes = np.diff(ranked, prepend=-1, append=-1) != 0
-    single = ranked[changes[:-1] & changes[1:]]
-    at_border = np.zeros(faces.max(initial=0) + 1, bool)
-    at_border[single >> 32] = at_border[single & 0xFFFFFFFF] = True
-    near = np.flatnonzero(at_border[edges[:, 0]])
-    return edges[near[np.isin(keys[near], single)]]
+    # Round an inner vertex, each neighbour comes once as the next corner and once as the one before.
+    marks = np.random.default_rng(0).integers(1 << 31, size=faces.max(initial=0) + 1).astype(float)
+    own = marks.take(faces.T)
+    sums = sum(np.bincount(faces[:, k], own[k - 2] - own[k - 1], len(marks)) for k in range(3))
+    unbalanced = sums != 0
+    edges = directed_edges(faces[unbalanced.take(faces.T).any(0)])
+    edges = edges[unbalanced[edges].all(1)]
+    _, edge, uses = np.unique(edge_keys(edges), return_inverse=True, return_counts=True)
+    return edges[uses[edge] == 1]
 
 
 def linked_groups(count: int, links: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def _first_equal_row(rows: np.ndarray) -> np.ndarray:
             hashes = (hashes ^ hashes >> 32) * _MIXER
     order = np.argsort(hashes)
     ranked = rows.take(order, 0)
-    is_new = np.concatenate([[True], (ranked[1:] != ranked[:-1]).any(1)])
+    is_new = np.concatenate([[True], np.any(list((ranked[1:] != ranked[:-1]).T), 0)])
     first = np.empty_like(order)
     first[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
     return first
@@ -56,6 +56,18 @@ def _welded(mesh: Mesh) -> Mesh:
     return with_faces(mesh, faces[whole & (_first_equal_row(ranked) == np.arange(len(faces)))])
 
 
+def _wound_alike(
+    count: int, a: np.ndarray, b: np.ndarray, clash: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each face's piece, and -1 if it must be turned. Faces `a` and `b` are neighbours, which may `clash`."""
+    if not clash.any():
+        return linked_groups(count, np.array([a, b]).T), np.ones(count)
+    # Item f is a face as it is, and item count + f the face turned over. Each piece gives two groups.
+    links = np.r_[np.c_[a, b + count * clash], np.c_[a + count, b + count * ~clash]]
+    as_is, turned = linked_groups(2 * count, links).reshape(2, count)
+    return np.minimum(as_is, turned), np.where(as_is <= turned, 1, -1)
+
+
 def _facing_out(mesh: Mesh) -> Mesh:
     count = len(mesh.faces)
     edges = directed_edges(mesh.faces)
@@ -65,10 +77,7 @@ def _facing_out(mesh: Mesh) -> Mesh:
     pair = np.flatnonzero(changes[:-2] & ~changes[1:-1] & changes[2:])  # Edges with exactly two faces.
     a, b = order[pair], order[pair + 1]
     clash = edges[a, 0] == edges[b, 0]
-    # Item f is a face as it is, and item count + f the face turned over. Each piece gives two groups.
-    links = np.r_[np.c_[a // 3, b // 3 + count * clash], np.c_[a // 3 + count, b // 3 + count * ~clash]]
-    as_is, turned = linked_groups(2 * count, links).reshape(2, count)
-    piece, sign = np.minimum(as_is, turned), np.where(as_is <= turned, 1, -1)
+    piece, sign = _wound_alike(count, a // 3, b // 3, clash)
 
     vectors = area_vectors(mesh) * sign[:, None]
     areas = np.sqrt(np.vecdot(vectors, vectors))

@@ -8,19 +8,14 @@ from scipy.spatial import KDTree
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import area_vectors, edge_keys
 from toothstudio.geometry.surface_index import SurfaceIndex
+from toothstudio.geometry.vectors import dot, unit_vectors
 
-_TESTS_AT_ONCE = 100_000
+_TESTS_AT_ONCE = 12_000
+_ALONE = 5000
+"""Fewer points are not worth starting threads for."""
 _MOST_CANDIDATES = 96
 _QUICK_ERROR_MM = 0.008
 _QUICK_RADIUS_MM = 0.2
-
-
-def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", a, b)
-
-
-def unit_vectors(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.sqrt(dot(vectors, vectors))[..., None] + 1e-30)
 
 
 def with_attributes_of(mesh: Mesh, source: Mesh) -> Mesh:
@@ -50,7 +45,7 @@ class Surface:
         self.mesh = mesh
         vectors = area_vectors(mesh)
         self._face_normals = unit_vectors(vectors)
-        self._running_area = np.cumsum(np.linalg.norm(vectors, axis=1))
+        self._running_area = np.sqrt(dot(vectors, vectors)).cumsum()
         self.area = float(self._running_area[-1])
         self.opening = float(np.linalg.norm(vectors.sum(0))) / self.area
         """0 for a closed surface, 1 for a flat sheet."""
@@ -66,21 +61,26 @@ class Surface:
         self._parts = self._parts or SurfaceIndex(self.mesh, self._face_normals, self.area)
         return self._parts
 
-    def sample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Points that each stand for the same area, shuffled but the same every time, and their normals."""
+    def sample(self, count: int, shuffled: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Points that each stand for the same area, the same every time, and their normals.
+
+        Unless `shuffled`, they come in the order of the faces, in which they are searched for sooner.
+        """
         random = np.random.default_rng(0)
-        places = (random.permutation(count) + random.random(count)) / count
+        places = (
+            (random.permutation(count) if shuffled else np.arange(count)) + random.random(count)
+        ) / count
         faces = np.searchsorted(self._running_area, places * self.area)
         weights = random.dirichlet(np.ones(3), count)
-        points = np.einsum("ij,ijk->ik", weights, self.mesh.vertices[self.mesh.faces[faces]])
-        return points, self._face_normals[faces]
+        points = np.einsum("ij,ijk->ik", weights, self._corners(faces))
+        return points, self._face_normals.take(faces, 0)
 
     def nearly_closest(self, points: np.ndarray) -> Closest:
         """Far quicker on a fine mesh, where the nearest face's plane serves unless the surface bends."""
         index = self.index
         if index.radius > _QUICK_RADIUS_MM:  # Another part of the surface could hide between its sites.
             return self.closest(points)
-        reach, sites = index.tree.query(points, workers=-1)
+        reach, sites = index.tree.query(points, workers=-1 if len(points) > _ALONE else 1)
         faces = index.site_faces[sites]
         normals, bends = self._face_normals.take(faces, 0), index.bends[faces]
         signed = dot(points - index.tree.data.take(sites, 0), normals)
@@ -115,13 +115,14 @@ class Surface:
         beyond = ~within & (distances > 1e-4) & np.isin(edge_keys(edges), self.index.border_keys)
         return Closest(found, normals, np.copysign(distances, dot(offsets, normals)), beyond)
 
+    def _corners(self, faces: np.ndarray) -> np.ndarray:
+        return self.mesh.vertices.take(self.mesh.faces.take(faces, 0), 0)
+
     def _search(self, points: np.ndarray, candidates: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best of the nearest faces, the barycentric place on it, and whether none further can win."""
-        reach, sites = self.index.tree.query(points, candidates, workers=-1 if len(points) > 5000 else 1)
+        reach, sites = self.index.tree.query(points, candidates, workers=-1 if len(points) > _ALONE else 1)
         faces = self.index.site_faces[np.minimum(sites, len(self.index.site_faces) - 1)]
-        weights, squared = _closest_to_origin(
-            self.mesh.vertices[self.mesh.faces[faces]] - points[:, None, None]
-        )
+        weights, squared = _closest_to_origin(self._corners(faces) - points[:, None, None])
         best = np.arange(len(points)), squared.argmin(1)
         return faces[best], weights[best], reach[:, -1] ** 2 >= squared[best] + self.index.radius**2
 

@@ -16,7 +16,8 @@ from toothstudio.geometry.deviation import Deviation, deviation, signed_distance
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import inside_out
 from toothstudio.geometry.repair import SHEET_OPENING
-from toothstudio.geometry.surface import Surface, dot
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot
 from toothstudio.io.meshes import MeshUnitError, Unit, read_mesh
 from toothstudio.jobs.export import write_meshes
 
@@ -76,13 +77,14 @@ def compare_meshes(
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda surface: surface.index, (own, other)))
         own, other = _facing_alike(own, other, align)
+        at_vertices = pool.submit(signed_distances, own.mesh.vertices, own, other)
         forward, reverse = pool.map(deviation, (own, other), (other, own))
     if not forward.overlap or max(forward.overlap, reverse.overlap) < _LEAST_OVERLAP:
         raise InputError(
             f"Only {forward.overlap:.0%} of the mesh lies over the reference, too little to compare. "
             + ("Check that both show the same anatomy." if align else "Let them be aligned first.")
         )
-    signed = signed_distances(own.mesh.vertices, own, other)
+    signed = at_vertices.result()
     forward = replace(forward, max_mm=float(np.fmax.reduce(np.abs(signed), initial=forward.max_mm)))
     return Comparison(**asdict(forward), reverse=reverse, signed_mm=signed, transform=transform, mesh=given)
 
@@ -123,8 +125,9 @@ def read_measurable(sources: list[MeshSource], unit: Unit | None) -> list[Mesh]:
     for index, path in paths.items() if unit else ():
         with suppress(MeshUnitError):
             read[index] = read_mesh(path)
-    for index in sorted(paths.keys() - read.keys() or paths):
-        read[index] = read_mesh(paths[index], unit)
+    unread = sorted(paths.keys() - read.keys() or paths)
+    with ThreadPoolExecutor() as pool:
+        read |= zip(unread, pool.map(lambda index: read_mesh(paths[index], unit), unread), strict=True)
     meshes = [source if isinstance(source, Mesh) else read[index] for index, source in enumerate(sources)]
     if not all(len(mesh.faces) for mesh in meshes):
         raise InputError("An empty mesh cannot be measured.")
