@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import pyvista
 from mesh_shapes import as_trimesh, assert_same_mesh, ball, cast, molar, palate, pose, resized, saved
+from plate_palates import cleft
 
 from toothstudio.errors import CaseError, InputError
 from toothstudio.geometry.cropping import crop_to_box
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import inside_out, merge_meshes
+from toothstudio.geometry.pieces import area_vectors, inside_out, merge_meshes
 from toothstudio.io import mesh_parsing
 from toothstudio.io.meshes import MESH_FORMATS, MeshUnitError, read_mesh, read_own_mesh, write_mesh
 
@@ -66,6 +67,13 @@ def test_unmerged_vertices_flipped_normals_repeats_and_specks(tmp_path, shape, f
     soup = Mesh(corners, np.arange(len(corners)).reshape(-1, 3))
     specks = [ball(0.3, 1).transformed(pose(seed)) for seed in range(5)]
     assert_same_mesh(read_mesh(saved(merge_meshes([soup, *specks]), tmp_path / "scan.ply")), clean)
+
+
+@pytest.mark.parametrize("turn", [lambda mesh: mesh, inside_out], ids=["right", "inside out"])
+def test_an_open_palate_faces_the_air_whichever_way_it_was_saved(tmp_path, turn):
+    clean = cleft().palate.transformed(pose(1))
+    found = read_mesh(saved(turn(clean), tmp_path / "scan.stl"))
+    assert area_vectors(found).sum(0) == pytest.approx(area_vectors(clean).sum(0), abs=10)
 
 
 def test_separate_teeth_are_all_kept_and_each_faces_out(tmp_path):

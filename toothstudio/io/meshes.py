@@ -43,6 +43,8 @@ def read_mesh(path: str | PathLike[str], unit: Unit | None = None) -> Mesh:
 
     The unit is never guessed. Unless it is given, it is mm, or what a 3MF or GLB file states.
     """
+    from toothstudio.geometry.sides import air_side_out  # SciPy is slow to load.
+
     path = Path(path)
     if unit not in (None, *MM_PER_UNIT):
         raise InputError(f"“{unit}” is not a unit. Choose {', '.join(MM_PER_UNIT)}.")
@@ -66,7 +68,7 @@ def read_mesh(path: str | PathLike[str], unit: Unit | None = None) -> Mesh:
             f"{path.name} is {size:.3g} mm across, which does not fit a tooth, an arch or a palate. "
             + (advice if options else "No unit explains that. Export it again in millimetres.")
         )
-    return mesh
+    return air_side_out(mesh)
 
 
 def _format_of(path: Path) -> str:
