@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from toothstudio import analyse_palate, make_plate
+from toothstudio import analyse_palate, make_plate, preview_plate
 from toothstudio.training.cleft import make_cleft
 from toothstudio.training.cleft_arch import CleftSizes
 
@@ -22,6 +22,11 @@ def site():
 @cache
 def plate():
     return make_plate(site())
+
+
+@cache
+def preview():
+    return preview_plate(site())
 
 
 def failed(checks):

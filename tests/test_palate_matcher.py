@@ -12,7 +12,7 @@ import torch
 from kornia.feature import LoFTR
 from trimesh.registration import procrustes
 
-from toothstudio import InputError, reconstruct_palate
+from toothstudio import CaseError, InputError, reconstruct_palate
 from toothstudio.case.folder import changing, read_case
 from toothstudio.case.stage import Stage
 from toothstudio.jobs.runner import run_stages
@@ -124,6 +124,13 @@ def test_a_checkpoint_of_the_published_shape_loads_from_the_hub_and_runs(keyfram
     assert all(torch.equal(value, published[name]) for name, value in load_loftr(file).state_dict().items())
     pixels = Matcher(file, keyframes[:1], CPU).match(0, 0)
     assert pixels.shape[1:] == (2, 2)
+
+
+def test_a_damaged_keyframe_is_named(palate_demo, tmp_path):
+    case = read_case(shutil.copytree(palate_demo, tmp_path / "case"))
+    (case.stage_folder("masks") / "003.png").write_text("not a picture")
+    with pytest.raises(CaseError, match="keyframe"):
+        read_keyframes(case)
 
 
 def test_weights_that_cannot_be_had_are_refused_before_any_work(tmp_path, monkeypatch):

@@ -20,7 +20,8 @@ from toothstudio import (
     scale_by_lengths,
 )
 from toothstudio.geometry.pieces import with_faces
-from toothstudio.geometry.surface import Surface, unit_vectors
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.jobs.palate import smoothing_of
 from toothstudio.palate.anatomy import LANDMARKS, read_anatomy
 from toothstudio.palate.smoothing import preview_smoothing, smoothed

@@ -10,7 +10,7 @@ import pytest
 import trimesh
 from manifold3d import Manifold, Mesh64
 from mesh_shapes import ball, is_solid, pose, resized, saved
-from plate_palates import SIZES, cleft, failed, plate, site
+from plate_palates import SIZES, cleft, failed, plate, preview, site
 from scipy.spatial import KDTree
 
 from toothstudio import (
@@ -69,7 +69,7 @@ def test_the_default_plate_fits_and_spans_the_cleft():
 def test_it_lifts_off_undercut_ridges_along_any_allowed_axis():
     tissue, tilted = cleft().tissue, preview_plate(site(), Design(axis=(0.2, 0.3, 1)))
     assert tilted.axis == pytest.approx(np.array([0.2, 0.3, 1]) / np.linalg.norm([0.2, 0.3, 1]))
-    assert overlap_mm3(preview_plate(site()).mesh, tissue, plate().axis) < 0.01
+    assert overlap_mm3(preview().mesh, tissue, plate().axis) < 0.01
     assert overlap_mm3(tilted.mesh, tissue, tilted.axis) < 0.01
     assert overlap_mm3(tilted.mesh, tissue, np.array([-0.3, -0.4, 0.87]), lifts=[1.5]) > 0.3
 
@@ -101,7 +101,8 @@ def test_a_high_vomer_is_not_touched():
 
 
 def test_the_hollow_back_of_a_ridge_is_not_taken_for_the_arch():
-    for mesh in (shallow("left"), inside_out(shallow("left"))):
+    palate = shallow("left")
+    for mesh in (palate, inside_out(palate)):
         assert analyse_palate(mesh).axes.diagonal().min() > 0.97
 
 
@@ -134,7 +135,7 @@ def test_the_frena_are_relieved():
 
 
 def test_relief_is_painted_where_the_brush_is_and_never_into_the_tissue():
-    before, gum = preview_plate(site()).mesh, tuple(cleft().crests[0][30])
+    before, gum = preview().mesh, tuple(cleft().crests[0][30])
     dabs = (Dab((1, -5, -6), 4, 1), Dab(gum, 4, -2))
     after = preview_plate(site(), Design(relief=dabs)).mesh
     lifts = [heights_at(after, x, y)[0] - heights_at(before, x, y)[0] for x, y in [(1, -5), (1, 3), gum[:2]]]

@@ -9,7 +9,7 @@ import pytest
 import trimesh
 from matplotlib.figure import Figure
 from mesh_shapes import is_solid, make_case, molar, resized, saved
-from plate_palates import cleft, failed, plate, site
+from plate_palates import cleft, failed, plate, preview, site
 
 import toothstudio
 from toothstudio import (
@@ -119,7 +119,7 @@ def test_a_failed_check_writes_nothing_and_says_where(folder, tmp_path, capsys):
 
 def test_nothing_unchecked_stale_or_in_the_way_is_written(folder, tmp_path):
     with pytest.raises(InputError, match="preview"):
-        export_plate(preview_plate(site()), tmp_path / "p.stl")
+        export_plate(preview(), tmp_path / "p.stl")
     with pytest.raises(InputError, match=r"must end in \.stl"):
         export_plate(plate(), tmp_path / "p.pdf")
     of_the_case = replace(plate(), site=replace(site(), case=changed(folder)))

@@ -1,7 +1,10 @@
 """The shape prior, on generated clefts that it was not trained on."""
 
+from functools import cache
+
 import numpy as np
 import pytest
+import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -21,9 +24,23 @@ from toothstudio.training.prior_shapes import TRAINING_SHAPES
 MIRROR = np.array([-1, 1, 1])
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """Beside another test process, torch's waiting threads would cost many times the fit."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@cache
+def generated(kind):
+    return make_cleft(kind, TRAINING_SHAPES + 1, voxel_mm=0.7)
+
+
 def filmed(kind, count=6000):
     """A cleft, and the points and normals of it that face the tongue."""
-    cleft = make_cleft(kind, TRAINING_SHAPES + 1, voxel_mm=0.7)
+    cleft = generated(kind)
     points, normals = Surface(cleft.palate).sample(3 * count)
     shown = np.flatnonzero((normals[:, 2] > 0.2) & (points[:, 2] > -18))[:count]
     return cleft, points[shown], normals[shown]
@@ -55,7 +72,7 @@ def anatomy_of(context, points, normals, confidence=1.0, landmarks=None):
 
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(["left", "right", "bilateral", "palate"])))
 def test_a_mesh_in_any_pose_and_size_is_aligned_fitted_and_named(seed, kind):
-    cleft, _, _ = filmed(kind)
+    cleft = generated(kind)
     pose = similarity(np.r_[Rotation.random(rng=seed).as_rotvec(), 2.0 * seed - 3, 40, -70, 5])
     fit, back = fit_prior(cleft.palate.transformed(pose)), np.linalg.inv(pose)
     assert fit.cleft == kind
