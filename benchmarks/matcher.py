@@ -21,10 +21,11 @@ from vtkmodules.vtkCommonDataModel import vtkStaticCellLocator
 from vtkmodules.vtkIOPLY import vtkPLYReader
 
 from toothstudio.case.folder import read_case
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.keyframes import Keyframe, read_keyframes
 from toothstudio.palate.matcher_network import Matcher
 from toothstudio.palate.matcher_weights import find_weights
-from toothstudio.palate.scene import View, unit, views_of
+from toothstudio.palate.scene import View, views_of
 from toothstudio.palate.texture import matt_pixels, resized, without_gaps
 
 CORRECT_PIXELS = 3
@@ -50,7 +51,7 @@ def sift_features(keyframe: Keyframe, enhance: Callable, upright: bool) -> tuple
         for point in points:
             point.angle = 0
     points, descriptors = sift.compute(picture, points)
-    return np.array([point.pt for point in points]), unit(np.sqrt(descriptors))
+    return np.array([point.pt for point in points]), unit_vectors(np.sqrt(descriptors))
 
 
 def sift_matches(first: tuple, second: tuple) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +65,7 @@ def sift_matches(first: tuple, second: tuple) -> tuple[np.ndarray, np.ndarray]:
 
 def correct(surface: vtkStaticCellLocator, first: View, second: View, pixels: np.ndarray) -> np.ndarray:
     """1 or 0 for each match, and NaN for one that starts beside the true surface."""
-    rays = unit(np.c_[pixels[:, 0], np.ones(len(pixels))] @ np.linalg.inv(first.projection[:, :3]).T)
+    rays = unit_vectors(np.c_[pixels[:, 0], np.ones(len(pixels))] @ np.linalg.inv(first.projection[:, :3]).T)
     points, start = np.full((len(rays), 3), np.nan), first.centre
     for point, end in zip(points, start + 1000 * rays, strict=True):
         hit = [0.0] * 3

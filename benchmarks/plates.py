@@ -21,8 +21,8 @@ from scipy.spatial.transform import Rotation
 import toothstudio
 from toothstudio import Mesh, analyse_palate, make_plate
 from toothstudio.geometry.mesh import transform_points
+from toothstudio.geometry.pieces import vertex_normals
 from toothstudio.geometry.surface import Surface
-from toothstudio.plate.measure import vertex_normals
 from toothstudio.training.cleft import make_cleft
 from toothstudio.training.cleft_arch import TEXTBOOK, CleftKind, draw_sizes, draw_variant
 

@@ -17,7 +17,8 @@ from scipy.spatial.transform import Rotation
 import toothstudio
 from toothstudio.geometry.alignment import scale_of
 from toothstudio.geometry.mesh import Mesh, transform_points
-from toothstudio.geometry.surface import Surface, unit_vectors
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.io.meshes import read_mesh
 from toothstudio.palate.anatomy import UNSURE
 from toothstudio.palate.prior_fit import NotAlignedError, fit_prior

@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from toothstudio.geometry.mesh import transform_points
-from toothstudio.geometry.surface import Surface, dot
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot
 from toothstudio.geometry.voting import PairTable
 
 _ANCHORS = 60

@@ -5,13 +5,14 @@ import numpy as np
 from toothstudio.errors import InputError
 from toothstudio.geometry.alignment import Aligner, rms_radius, scale_of
 from toothstudio.geometry.mesh import Mesh, transform_points
+from toothstudio.geometry.origin import FILLED_IN
 from toothstudio.geometry.pieces import principal_extents, with_faces
 from toothstudio.geometry.repair import SHEET_OPENING
-from toothstudio.geometry.surface import Surface, dot
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot
 
 # The palate's width as a share of the scan's, whose base may be much wider than the ridges.
 _WIDTH_SHARES = np.geomspace(0.45, 1.25, 8)
-_FILLED_IN = 2
 # The same mouth: half of the palate lies within this share of its radius, about 0.4 mm in a newborn.
 _WORST_MISFIT = 0.025
 _LEAST_UNCERTAINTY = 0.005
@@ -21,7 +22,7 @@ _LEAST_RELIEF = 0.15
 def size_from_scan(palate: Mesh, scan: Mesh) -> tuple[float, float]:
     """The factor that gives the palate the scan's size, and its relative standard error."""
     if "origin" in palate.attributes:
-        seen = (palate.attributes["origin"] != _FILLED_IN)[palate.faces].all(1)
+        seen = (palate.attributes["origin"] != FILLED_IN)[palate.faces].all(1)
         palate = with_faces(palate, palate.faces[seen]) if seen.any() else palate
     part, whole = Surface(palate), Surface(scan)
     points, normals = part.sample(3000)

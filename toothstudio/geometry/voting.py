@@ -8,7 +8,7 @@ misled by what only one of the surfaces has.
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from toothstudio.geometry.surface import unit_vectors
+from toothstudio.geometry.vectors import frames_about, repeated
 
 _PARTNERS = 300
 _TURNS = 24
@@ -21,7 +21,7 @@ class PairTable:
     """The pairs of points, up to `reach` apart, on the whole."""
 
     def __init__(self, points: np.ndarray, normals: np.ndarray, reach: float) -> None:
-        self._points, self._frames, self._reach = points, _frames(normals), reach
+        self._points, self._frames, self._reach = points, frames_about(normals), reach
         partners = int(_PARTNERS / np.mean(cdist(points[:100], points) < reach))
         keys, anchors, turns = self._pairs(points, self._frames, points[:partners], normals[:partners])
         shuffled = np.random.default_rng(0).permutation(len(keys))
@@ -30,12 +30,12 @@ class PairTable:
 
     def poses(self, points: np.ndarray, normals: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         """Rigid 4×4 maps of the part onto the whole: a few for each of the points that `anchors` lists."""
-        frames = _frames(normals[anchors])
+        frames = frames_about(normals[anchors])
         keys, voters, turns = self._pairs(points[anchors], frames, points[:_PARTNERS], normals[:_PARTNERS])
         first = np.searchsorted(self._keys, keys)
         counts = np.minimum(np.searchsorted(self._keys, keys, "right") - first, _MOST_ALIKE)
-        pair = np.repeat(np.arange(len(keys)), counts)
-        alike = np.arange(len(pair)) + (first - np.cumsum(counts) + counts)[pair]
+        pair, step = repeated(counts)
+        alike = first[pair] + step
         turn = np.rint(self._turns[alike] - turns[pair]).astype(np.int64) % _TURNS
         size = len(self._points) * _TURNS
         ballots = voters[pair] * size + self._anchors[alike] * _TURNS + turn
@@ -70,9 +70,3 @@ class PairTable:
         digits = np.rint([radius / step, height / step + _STEPS, *(2.4 * lean + 2)]).astype(np.int64)
         keys = np.ravel_multi_index(tuple(digits), (_STEPS + 1, 2 * _STEPS + 1, 5, 5, 5)).astype(np.uint16)
         return keys, anchor, np.arctan2(y, x) * (_TURNS / 2 / np.pi)
-
-
-def _frames(normals: np.ndarray) -> np.ndarray:
-    """Right-handed axes, as rows, whose third is the normal."""
-    across = unit_vectors(np.cross(normals, np.eye(3)[np.abs(normals).argmin(1)]))
-    return np.stack([across, np.cross(normals, across), normals], axis=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.vectors import repeated
 from toothstudio.geometry.volume import Grid
 
 # Keeps rays off the edges of a mesh that was made on the same grid.
@@ -17,9 +18,8 @@ def voxelised(solid: Mesh, grid: Grid) -> np.ndarray:
         (np.floor(values.max(0)).astype(int).clip(max=size - 1) - start + 1).clip(0)
         for values, start, size in zip((x, y), low, grid.shape, strict=False)
     )
-    counts = wide * tall
-    face = np.repeat(np.arange(len(counts)), counts)
-    i, j = np.divmod(np.arange(len(face)) - np.repeat(counts.cumsum() - counts, counts), tall[face])
+    face, step = repeated(wide * tall)
+    i, j = np.divmod(step, tall[face])
     i, j = i + low[0][face], j + low[1][face]
     x, y = x[:, face] - i, y[:, face] - j
     weights = x[[1, 2, 0]] * y[[2, 0, 1]] - x[[2, 0, 1]] * y[[1, 2, 0]]

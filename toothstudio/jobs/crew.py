@@ -18,7 +18,7 @@ from toothstudio.progress import Report
 _POLL_SECONDS = 0.05
 _THREADING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}
 """Stages share out the cores themselves. Idle threads that spin beside them cost up to ten times the work."""
-_MALLOC = {-1: 1 << 30, -2: 1 << 26, -3: 1 << 25}
+_MALLOC = {-1: 1 << 28, -2: 1 << 26, -3: 1 << 25}
 """glibc's trim threshold, top pad and mmap threshold, so that a freed picture's pages serve the next one."""
 
 

@@ -4,13 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from skimage.measure import points_in_poly
 
-
-def lengths_along(line: np.ndarray) -> np.ndarray:
-    return np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
-
-
-def interpolated(rows: np.ndarray, along: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(places, along, column) for column in rows.T])
+from toothstudio.geometry.vectors import interpolated, lengths_along
 
 
 def inside_arch(line: np.ndarray, places: np.ndarray) -> np.ndarray:

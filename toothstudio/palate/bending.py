@@ -1,4 +1,4 @@
-"""The change to a depth map that follows stereo, and bends the surface only as shading shows."""
+"""The change to a depth map that follows stereo, and keeps the surface smooth."""
 
 import cv2
 import numpy as np
@@ -8,9 +8,8 @@ from toothstudio.palate.flow import gradients
 from toothstudio.palate.texture import STRIDE, blur
 
 _STIFFNESS = 0.5
-_SHADED_STIFFNESS = 8.0
 _CREASE = 0.5
-"""Unexplained bending, in pixels of depth at a node, above which the surface is taken to have a crease."""
+"""Bending, in pixels of depth at a node, above which the surface is taken to have a crease."""
 _CURVES = np.array(
     [
         [[0, 0, 0], [1, -2, 1], [0, 0, 0]],
@@ -20,21 +19,12 @@ _CURVES = np.array(
     np.float32,
 )
 """Second differences: xx, xy and yy."""
-_BENDING_KEPT = 0.98
-"""Below 1, so that noise from earlier steps fades."""
 
 
-def bent_step(
-    height: np.ndarray, firmness: np.ndarray, pull: np.ndarray, slopes: np.ndarray, trust: np.ndarray
-) -> np.ndarray:
-    """Heights are in pixels. Stereo alone asks for `pull / firmness`, and shading for a change of `slopes`.
-
-    Only the bending of those slopes is used: shading is good at fine relief, and drifts over long distances.
-    """
-    (xx, xy), (yx, yy) = gradients(slopes[0]), gradients(slopes[1])
-    curves = _curves(height)
-    excess = (1 - _BENDING_KEPT * trust) * curves - trust * STRIDE * np.array([xx, (xy + yx) / 2, yy])
-    stiffness = _stiffness(height, excess, _STIFFNESS + _SHADED_STIFFNESS * trust)
+def bent_step(height: np.ndarray, firmness: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """Heights are in pixels. Stereo alone asks for `pull / firmness`."""
+    bends = _curves(height)
+    stiffness = _stiffness(height, bends)
     damped = firmness + np.float32(2e-4)
     diagonal = damped + sum(cv2.filter2D(stiffness[i, i], -1, _CURVES[i] ** 2) for i in range(3))
 
@@ -49,7 +39,7 @@ def bent_step(
     size = (height.size, height.size)
     step, _ = cg(
         LinearOperator(size, system, dtype=np.float32),
-        (pull - resistance(excess)).ravel(),
+        (pull - resistance(bends)).ravel(),
         M=LinearOperator(size, lambda flat: flat / diagonal.ravel(), dtype=np.float32),
         rtol=1e-3,
         maxiter=70,
@@ -57,7 +47,7 @@ def bent_step(
     return step.reshape(height.shape).astype(np.float32)
 
 
-def _stiffness(height: np.ndarray, excess: np.ndarray, strength: np.ndarray) -> np.ndarray:
+def _stiffness(height: np.ndarray, bends: np.ndarray) -> np.ndarray:
     """A 3×3 matrix for each node. A steep wall may bend freely down its slope, but not along its edge."""
     x, y = gradients(height / STRIDE)
     xx, xy, yy = (blur(each, 1.5) for each in (x * x, x * y, y * y))
@@ -66,8 +56,8 @@ def _stiffness(height: np.ndarray, excess: np.ndarray, strength: np.ndarray) -> 
     down, twist, along = [c * c, 2 * c * s, s * s], [-c * s, c * c - s * s, c * s], [s * s, -2 * c * s, c * c]
     stiffness = np.zeros((3, 3, *height.shape), np.float32)
     for mode, share, power in zip(np.array([down, twist, along]), (1, 2, 1), (1.5, 1, 0.5), strict=True):
-        crease = np.hypot(1, blur((mode * excess).sum(0), 1) / _CREASE)
-        stiffness += mode[:, None] * (mode * (share * strength / (crease * (1 + xx + yy) ** power)))
+        crease = np.hypot(1, blur((mode * bends).sum(0), 1) / _CREASE)
+        stiffness += mode[:, None] * (mode * (share * _STIFFNESS / (crease * (1 + xx + yy) ** power)))
     stiffness[..., [0, -1], :] = stiffness[..., [0, -1]] = 0
     return stiffness
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.advice import TOO_LITTLE_PARALLAX, film_again
 from toothstudio.palate.colmap import adjusted, first_solution, write_sparse
 from toothstudio.palate.flow import holds, refined
@@ -19,7 +20,6 @@ from toothstudio.palate.scene import (
     read_scene,
     spread_views,
     thinned,
-    unit,
     views_of,
 )
 from toothstudio.palate.shutter import with_shutter
@@ -148,8 +148,8 @@ def _rematched(scene: Scene, keyframes: list[Keyframe], report: Report) -> np.nd
 def _upright(scene: Scene) -> Scene:
     """Centred and of a palate's size, with the cameras towards +z and the top of the picture towards +y."""
     posed = scene.posed
-    z = unit(scene.directions[posed].mean(0))
-    x = unit(np.cross(-scene.poses[posed, 1, :3].mean(0), z))
+    z = unit_vectors(scene.directions[posed].mean(0))
+    x = unit_vectors(np.cross(-scene.poses[posed, 1, :3].mean(0), z))
     axes = np.array([x, np.cross(z, x), z])
     low, high = np.quantile(scene.points @ axes.T, [0.005, 0.995], axis=0)
     middle, factor = (low + high) / 2 @ axes, UNITS_ACROSS / (high - low).max()

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from toothstudio.devices import side_by_side
+from toothstudio.geometry.vectors import frames_about, unit_vectors
 from toothstudio.palate.lighting import Lighting, centred, cosines_to, inlier_weights, shares_of, torches
 from toothstudio.palate.pictures import Pictures
-from toothstudio.palate.scene import unit
 
 _MIN_COSINE = 0.15
 _AT_ONCE = 1500
@@ -93,8 +93,7 @@ def exposure_of(pictures: Pictures, points: np.ndarray, normals: np.ndarray, spa
 def gather(
     pictures: Pictures, lighting: Lighting, points: np.ndarray, normals: np.ndarray, exposure: Tensor
 ) -> Evidence:
-    first = unit(np.cross(normals, np.array([0.8, 0.6, 0.01], np.float32)))
-    tangents = np.array([first, np.cross(normals, first)])
+    tangents = frames_about(normals).swapaxes(0, 1)[:2]
     lamps, per_unit = torches(pictures, lighting.torch_place), pictures.pixels_per_unit
 
     def sums(where: Tensor, axes: Tensor, weights: Tensor) -> Tensor:
@@ -123,7 +122,7 @@ def gather(
     parts = (each.split(_AT_ONCE, axis) for each, axis in zip(arrays, (0, 1, 1), strict=True))
     rows = torch.cat(list(side_by_side(lambda part: sums(*part), zip(*parts, strict=True))), 1).cpu().numpy()
     pattern, shading = Regression(*rows[5:12]), Regression(*rows[14:])
-    return Evidence(tangents, rows[0], rows[1], unit(rows[2:5].T), pattern, rows[12:14], shading)
+    return Evidence(tangents, rows[0], rows[1], unit_vectors(rows[2:5].T), pattern, rows[12:14], shading)
 
 
 def _regression(signal: Tensor, causes: Tensor, weights: Tensor, shares: Tensor) -> list[Tensor]:

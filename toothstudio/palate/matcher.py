@@ -35,23 +35,20 @@ def match_pairs(context: StageContext, *, weights: Path) -> Findings:
         descriptors = dict(zip(looked_at, global_descriptors(cells), strict=True))
         partners = {anchor: with_retrieved(anchor, around[anchor], descriptors) for anchor in anchors}
 
-        def laid(pair: tuple[int, int]) -> tuple[np.ndarray, np.ndarray] | None:
-            pixels, own = _coherent(matcher.match(*pair)), keyframes[pair[0]]
+        def laid(pair: tuple[int, int]) -> Matches:
+            anchor, other = pair
+            pixels = _coherent(matcher.match(anchor, other))
             if len(pixels) < _MIN_MATCHES:
-                return None
-            match, correlation = _polished(own, keyframes[pair[1]], pixels)
-            return (
-                (match, correlation - MIN_CORRELATION) if holds(own, correlation > MIN_CORRELATION) else None
-            )
+                return {}
+            match, correlation = _polished(keyframes[anchor], keyframes[other], pixels)
+            believed = holds(keyframes[anchor], correlation > MIN_CORRELATION)
+            return {other: (match, correlation - MIN_CORRELATION)} if believed else {}
 
         pairs = [(anchor, other) for anchor in anchors for other in partners[anchor]]
         matches: dict[int, Matches] = {anchor: {} for anchor in anchors}
-        for done, ((anchor, other), found) in enumerate(
-            zip(pairs, side_by_side(laid, pairs), strict=True), 1
-        ):
-            if found:
-                matches[anchor][other] = found
-            context.report(0.3 + 0.7 * done / len(pairs))
+        for place, found in enumerate(side_by_side(laid, pairs)):
+            matches[pairs[place][0]] |= found
+            context.report(0.3 + 0.7 * (place + 1) / len(pairs))
         tracks = np.concatenate([anchored_tracks(keyframes, *each, _TRACKS_EACH) for each in matches.items()])
         np.save(context.output / TRACKS_FILE, tracks)
         return {"pairs": len(pairs), "joined": sum(map(len, matches.values())), "tracks": len(tracks)}

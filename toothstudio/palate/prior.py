@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from toothstudio.case.stage import Findings, StageContext
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.anatomy import Anatomy, Landmarks
 from toothstudio.palate.cloud import read_cloud
 from toothstudio.palate.prior_fit import NotAlignedError, fit_prior
 from toothstudio.palate.prior_network import ShapePrior
-from toothstudio.palate.scene import Scene, read_scene, unit
+from toothstudio.palate.scene import Scene, read_scene
 from toothstudio.weights import keep_weights
 
 KEPT_FILE = "kept.npy"
@@ -28,7 +29,7 @@ def reject_points(context: StageContext, *, models: Path | None) -> Findings:
     scene = read_scene(context.case.stage_folder("cameras"))
     viewpoints = scene.seen @ np.nan_to_num(scene.centres) / scene.seen.sum(1, keepdims=True)
     try:
-        fit = fit_prior(scene.points, unit(viewpoints - scene.points), models=models)
+        fit = fit_prior(scene.points, unit_vectors(viewpoints - scene.points), models=models)
         aligned, kept = True, fit.tissue(scene.points) | _agreed_on(scene)
     except NotAlignedError:
         aligned, kept = False, np.ones(len(scene.points), bool)

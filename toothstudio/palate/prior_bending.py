@@ -8,8 +8,8 @@ from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import area_vectors, directed_edges
-from toothstudio.geometry.surface import dot, unit_vectors
+from toothstudio.geometry.pieces import area_vectors, at_vertices, directed_edges
+from toothstudio.geometry.vectors import dot, unit_vectors
 from toothstudio.palate.prior_planes import NEIGHBOURS, local_planes
 
 EDGE = 0.7
@@ -60,8 +60,7 @@ def bent(surface: Mesh, patches: Patches) -> Mesh:
 
 def gaps_to(mesh: Mesh, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest vertex, and the step to the point from a small disc of surface round it."""
-    vectors = area_vectors(mesh).repeat(3, axis=0)
-    sums = np.column_stack([np.bincount(mesh.faces.ravel(), each, len(mesh.vertices)) for each in vectors.T])
+    sums = at_vertices(mesh, area_vectors(mesh))
     tree = KDTree(mesh.vertices, balanced_tree=False, compact_nodes=False)
     nearest = tree.query(points, workers=-1)[1]
     radii = np.maximum(np.sqrt(np.linalg.norm(sums, axis=1) / 3), EDGE)[nearest]

@@ -13,9 +13,10 @@ from toothstudio.errors import InputError
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import largest_piece, with_faces
-from toothstudio.geometry.surface import Surface, dot, unit_vectors
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot, interpolated, lengths_along, unit_vectors
 from toothstudio.palate.anatomy import PARTS, UNSURE, Landmarks
-from toothstudio.palate.arch import inside_arch, interpolated, lengths_along
+from toothstudio.palate.arch import inside_arch
 from toothstudio.palate.prior_bending import EDGE, Patches, bent, distances_to, gaps_to
 from toothstudio.palate.prior_network import CODE_SIZE, KINDS, ShapePrior, load_prior, similarity
 from toothstudio.palate.prior_pose import Samples, automatic_pose, landmark_pose, second_look

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from skimage.transform import SimilarityTransform
 
 from toothstudio.geometry.mesh import transform_points
-from toothstudio.geometry.surface import unit_vectors
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.anatomy import LANDMARKS, Landmarks
 from toothstudio.palate.prior_network import (
     CODE_SIZE,

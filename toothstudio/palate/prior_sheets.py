@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from toothstudio.geometry.pieces import linked_groups
-from toothstudio.geometry.surface import dot
+from toothstudio.geometry.vectors import dot
 from toothstudio.palate.prior_planes import NEIGHBOURS, local_planes
 
 _WIDEST, _THICKEST = 1.5, 1.6

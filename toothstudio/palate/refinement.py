@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from toothstudio.geometry.surface import dot, unit_vectors
+from toothstudio.geometry.vectors import dot, unit_vectors
 from toothstudio.palate.evidence import Evidence, exposure_of, gather
 from toothstudio.palate.lighting import Lighting, fit_lighting
 from toothstudio.palate.pictures import Pictures

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toothstudio.palate.scene import unit
+from toothstudio.geometry.vectors import unit_vectors
 
 _WORDS = 24
 _ANCHORS = 5
@@ -31,7 +31,7 @@ def global_descriptors(cells: Sequence[np.ndarray]) -> np.ndarray:
     for _ in range(5):
         total, counts = residuals(pool)
         words = words + total / np.maximum(counts, 1)
-    return unit(np.array([unit(residuals(each)[0]).ravel() for each in cells]))
+    return unit_vectors(np.array([unit_vectors(residuals(each)[0]).ravel() for each in cells]))
 
 
 def sequential_partners(seen: np.ndarray, is_photos: bool) -> dict[int, list[int]]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from toothstudio.case.folder import Case
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.flow import grid, spread
 from toothstudio.palate.keyframes import Keyframe
 from toothstudio.palate.texture import STRIDE
@@ -62,7 +63,7 @@ class Scene:
     @property
     def directions(self) -> np.ndarray:
         """Unit vectors from the middle of the points to each camera."""
-        return unit(self.centres - np.median(self.points, axis=0))
+        return unit_vectors(self.centres - np.median(self.points, axis=0))
 
     def angles_from(self, view: int) -> np.ndarray:
         """Degrees between one keyframe's line of sight and each other's."""
@@ -103,7 +104,7 @@ class Scene:
             self, tracks=np.where(np.isfinite(self.poses[:, :1, 0]), tracks.astype(float), np.nan)
         )
         to_world = np.nan_to_num(self.poses[..., :3]).transpose(0, 2, 1) @ np.linalg.inv(self.lenses)
-        rays = np.nan_to_num(unit(_each_view(to_world, homogeneous(scene.tracks))))
+        rays = np.nan_to_num(unit_vectors(_each_view(to_world, homogeneous(scene.tracks))))
         centres = np.nan_to_num(self.centres)
         matrix = scene.seen.sum(1)[:, None, None] * np.eye(3) - rays.transpose(0, 2, 1) @ rays
         target = scene.seen @ centres - (rays * (rays * centres).sum(2, keepdims=True)).sum(1)
@@ -155,7 +156,7 @@ class View:
     def normals(self, depth: np.ndarray) -> np.ndarray:
         """Of a depth map, towards the camera."""
         down, along = np.gradient(self.lift(depth), axis=(0, 1))
-        return unit(np.cross(down, along))
+        return unit_vectors(np.cross(down, along))
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's pixel and depth."""
@@ -233,7 +234,3 @@ def _each_view(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def homogeneous(points: np.ndarray) -> np.ndarray:
     return np.concatenate([points, np.ones_like(points[..., :1])], axis=-1)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)

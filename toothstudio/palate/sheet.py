@@ -12,8 +12,9 @@ from toothstudio.geometry.pieces import (
     directed_edges,
     edge_keys,
     linked_groups,
+    vertex_normals,
 )
-from toothstudio.geometry.surface import dot, unit_vectors
+from toothstudio.geometry.vectors import cube_numbers, dot
 
 _BAND = 1.0
 
@@ -39,15 +40,11 @@ class Sheet:
         self.mean.sort_indices()
         self.inner = np.ones(count, np.float32)
         self.inner[border_edges(mesh.faces)] = 0
-        self._corners = csr_array(
-            (np.ones(mesh.faces.size, np.float32), (mesh.faces.ravel(), np.arange(mesh.faces.size) // 3))
-        )
         self.place(mesh.vertices.astype(np.float32))
 
     def place(self, points: np.ndarray) -> None:
         self.points = points
-        a, b, c = (points.take(corner, 0) for corner in self.faces.T)
-        self.normals = unit_vectors(self._corners @ np.cross(b - a, c - a))
+        self.normals = vertex_normals(Mesh(points, self.faces)).astype(np.float32)
         self.spans = points.take(self.ends, 0) - points.take(self.starts, 0)
         self.squares = dot(self.spans, self.spans)
         self.spacing = float(np.sqrt(self.squares.mean()))
@@ -65,7 +62,7 @@ class Sheet:
     @cached_property
     def _from_patches(self) -> csr_array:
         """Spreads one value for each patch, a connected piece about five edges across, over the vertices."""
-        cubes = np.floor(self.points / (5 * self.spacing)) @ np.array([1e8, 1e4, 1])
+        cubes = cube_numbers(self.points / (5 * self.spacing))
         count, edges = len(cubes), np.c_[self.starts, self.ends]
         patches = linked_groups(count, edges[cubes[self.starts] == cubes[self.ends]])
         return self.mean @ (self.mean @ csr_array((np.ones(count, np.float32), (np.arange(count), patches))))

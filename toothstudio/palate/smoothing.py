@@ -8,10 +8,10 @@ from scipy.spatial import KDTree
 from toothstudio.case.folder import Case
 from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.surface import dot, unit_vectors
+from toothstudio.geometry.pieces import vertex_normals
+from toothstudio.geometry.vectors import cube_numbers, dot, frames_about, unit_vectors
 from toothstudio.io.meshes import read_own_mesh
 from toothstudio.palate.cloud import kept_cloud
-from toothstudio.palate.sheet import Sheet
 
 LARGEST_RADIUS = 4.0
 _SMALLEST_RADIUS = 0.3
@@ -45,7 +45,7 @@ def preview_smoothing(case: Case, smoothing: Smoothing) -> Mesh:
     mesh, cloud = read_own_mesh(case.stage_folder("surface") / "palate.ply"), kept_cloud(case)
     least = replace(smoothing, radius=max(smoothing.radius, _FINEST_PREVIEW))
     return replace(
-        mesh, vertices=smoothed(cloud.points, cloud.normals, mesh.vertices, Sheet(mesh).normals, least)[0]
+        mesh, vertices=smoothed(cloud.points, cloud.normals, mesh.vertices, vertex_normals(mesh), least)[0]
     )
 
 
@@ -83,7 +83,7 @@ def smoothed(
 
 def _pooled(points: np.ndarray, normals: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean of each cube's points, so that a wide radius takes no longer than a narrow one."""
-    cubes = np.floor(points / size).astype(np.int64) @ np.array([1 << 42, 1 << 21, 1])
+    cubes = cube_numbers(points / size)
     _, cube, counts = np.unique(cubes, return_inverse=True, return_counts=True)
     means = np.stack([np.bincount(cube, column) / counts for column in (*points.T, *normals.T)], 1)
     return means[:, :3], unit_vectors(means[:, 3:]).astype(np.float32)
@@ -97,8 +97,7 @@ def _patches(tree: KDTree, normals: np.ndarray, smoothing: Smoothing) -> tuple[n
     weights = np.float32(np.maximum(1 - (distances / radius) ** 2, 0)) * (
         dot(normals[near], normals[:, None]) > 0
     )
-    first = unit_vectors(np.cross(normals, np.eye(3, dtype=np.float32)[np.abs(normals).argmin(1)]))
-    frames = np.stack([first, np.cross(normals, first), normals], 1)
+    frames = frames_about(normals)
     x, y, height = (frames @ np.float32((sites[near] - sites[:, None]) / radius).mT).swapaxes(0, 1)
     terms = np.stack(_terms(x, y, smoothing.order), 1)
     weighted = terms * weights[:, None]

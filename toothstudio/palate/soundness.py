@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.advice import TOO_FEW_FRAMES, TOO_LITTLE_PARALLAX, TOO_SMALL, film_again
 from toothstudio.palate.keyframes import MIN_KEYFRAMES
-from toothstudio.palate.scene import Scene, unit
+from toothstudio.palate.scene import Scene
 
 _MIN_PARALLAX_DEGREES = 24
 _COARSEST_DEPTH = 0.3
@@ -61,10 +62,10 @@ def _fitting(scene: Scene, medians: float) -> np.ndarray:
 
 def widest_angles(scene: Scene) -> np.ndarray:
     """For each point, about the most degrees between two of its sightings."""
-    rays = np.nan_to_num(unit(scene.centres - scene.points[:, None])) * scene.seen[..., None]
+    rays = np.nan_to_num(unit_vectors(scene.centres - scene.points[:, None])) * scene.seen[..., None]
     farthest = rays.sum(1)
     for _ in range(2):  # The ray farthest from the mean, then the ray farthest from that.
-        cosines = np.where(scene.seen, np.einsum("pki,pi->pk", rays, unit(farthest)), 1)
+        cosines = np.where(scene.seen, np.einsum("pki,pi->pk", rays, unit_vectors(farthest)), 1)
         farthest = rays[np.arange(len(rays)), cosines.argmin(1)]
     return np.degrees(np.arccos(np.clip(cosines.min(1), -1, 1)))
 
@@ -96,12 +97,12 @@ def require_resolution(scene: Scene) -> None:
 def turned_inside_out(scene: Scene) -> Scene:
     """The scene with its relief reversed, which a narrow lens shows almost alike. It is a mirror image."""
     middle = np.median(scene.points, axis=0)
-    reflection = _reflection(unit(np.nanmean(scene.directions, axis=0)))
+    reflection = _reflection(unit_vectors(np.nanmean(scene.directions, axis=0)))
     poses = scene.poses.copy()
     for view in scene.posed:
         rotation, shift = scene.poses[view, :, :3], scene.poses[view, :, 3]
         ahead = rotation @ middle + shift
-        turned = _reflection(unit(ahead)) @ rotation @ reflection
+        turned = _reflection(unit_vectors(ahead)) @ rotation @ reflection
         poses[view] = np.c_[turned, ahead - turned @ middle]
     return replace(scene, poses=poses, points=(scene.points - middle) @ reflection + middle)
 

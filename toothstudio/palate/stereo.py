@@ -1,4 +1,4 @@
-"""Multi-view stereo: the depth map under which all views show the same pattern.
+"""The depth map under which all views show the same pattern. It guides the matching of far views.
 
 Compression leaves a single frame of mucosa too noisy to match well. So every view is laid over the reference
 by the current depth, their mean serves as a clean pattern, and Gauss-Newton steps move the depth until the
@@ -14,7 +14,6 @@ import numpy as np
 from toothstudio.palate.bending import bent_step
 from toothstudio.palate.flow import gradients, warped
 from toothstudio.palate.scene import View
-from toothstudio.palate.shading import shading_slopes
 from toothstudio.palate.texture import STRIDE, blur, resized, shrink
 
 _SCATTER_FLOOR = 0.05
@@ -81,9 +80,8 @@ def refined_depth(own: View, views: Sequence[View], depth: np.ndarray, levels: S
         deeper = [own.match_with(view, depth + pixel) for view in views]
         slides = np.array(list(map(_slide, laid.matches, deeper)))
         firmness, pull = _normal_equations(laid, slides / 2**level)
-        change, trust = shading_slopes(own, views, laid.matches, laid.exposure, depth)
         height = (depth - depth.mean()) / pixel
-        depth = depth + pixel * bent_step(height, firmness * inside, pull * inside, change, trust * inside)
+        depth = depth + pixel * bent_step(height, firmness * inside, pull * inside)
     return depth
 
 

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 
 from toothstudio.case.stage import Findings, StageContext
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.origin import FILLED_IN, SEEN
 from toothstudio.geometry.pieces import with_faces
 from toothstudio.io.meshes import write_mesh
 from toothstudio.palate.advice import film_again
@@ -15,7 +16,6 @@ from toothstudio.palate.smoothing import Smoothing, smoothed
 from toothstudio.palate.trimming import large_pieces, with_holes
 from toothstudio.palate.verdict import judge
 
-SEEN, FILLED_IN = 1, 2
 _SPACING = 0.2
 _REACH = 0.35
 """How far from a measured point the surface still counts as measured. The palate is 45 units across."""

@@ -10,9 +10,10 @@ from skimage.measure import marching_cubes
 
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import with_faces
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.palate.flow import spread
 from toothstudio.palate.pictures import Pictures, stacked
-from toothstudio.palate.scene import View, unit
+from toothstudio.palate.scene import View
 from toothstudio.palate.texture import STRIDE, blur
 
 _LAYERS = np.arange(-2.4, 6.1, 0.4, dtype=np.float32)
@@ -38,7 +39,7 @@ def swept_depth(own: View, patterns: Pictures, depth: np.ndarray) -> np.ndarray:
     merit = (together - apart) / len(patterns.layers) / (apart + 0.1) - 0.007 * np.abs(_LAYERS)[:, None, None]
     best, agreement = cv2.medianBlur(_LAYERS[merit.argmax(0)], 5), np.maximum(merit.max(0), 0.01)
     depth = spread(depth + best, agreement**2 * inside, 1.0)
-    facing = np.maximum((own.normals(depth) * unit(own.centre - own.lift(depth))).sum(2), 0.1)
+    facing = np.maximum((own.normals(depth) * unit_vectors(own.centre - own.lift(depth))).sum(2), 0.1)
     return np.dstack([depth, facing, agreement * facing**2 * inside])
 
 

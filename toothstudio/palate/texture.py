@@ -23,10 +23,7 @@ class Texture:
     def __init__(self, image: np.ndarray, mask: np.ndarray) -> None:
         self._image, self._matt = image, matt_pixels(image, mask)
         half = [shrink(each, 2) for each in self._weighted()]
-        quarter = [shrink(each, 2) for each in half]
-        self._levels = {1: _with_gaps(*half), 2: _with_gaps(*quarter)}
-        self.brightness = np.dstack(quarter)
-        """At the coarsest level, in two channels: log brightness times its weight, and the weight."""
+        self._levels = {1: _with_gaps(*half), 2: _with_gaps(*(shrink(each, 2) for each in half))}
 
     def level(self, number: int) -> np.ndarray:
         if number not in self._levels:  # The finest costs the most, and few stages need it.

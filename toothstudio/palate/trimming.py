@@ -4,6 +4,7 @@ import numpy as np
 
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import (
+    at_vertices,
     border_edges,
     directed_edges,
     face_areas,
@@ -20,7 +21,7 @@ def with_holes(mesh: Mesh, measured: np.ndarray) -> np.ndarray:
     """Which vertices are measured, or enclosed by measured ones."""
     edges = directed_edges(mesh.faces)
     holes = linked_groups(len(measured), edges[~measured[edges].any(1)])
-    areas = np.bincount(mesh.faces.ravel(), np.repeat(face_areas(mesh) / 3, 3), len(measured))
+    areas = at_vertices(mesh, face_areas(mesh)[:, None] / 3)[:, 0]
     small = np.bincount(holes, areas) < _LARGEST_HOLE * areas[measured].sum()
     small[holes[border_edges(mesh.faces)]] = False
     return measured | small[holes]

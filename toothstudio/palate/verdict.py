@@ -6,10 +6,10 @@ from scipy.spatial import KDTree
 from toothstudio.case.folder import Case
 from toothstudio.case.stage import Findings
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.origin import SEEN
 from toothstudio.palate import advice
 from toothstudio.palate.anatomy import PARTS, UNSURE, Anatomy, read_anatomy
 
-_SEEN = 1
 _REACH = 1.0
 """How far from seen surface the expected crest may lie, in the scene's units, which are near millimetres."""
 _MOST_UNSEEN = 0.15
@@ -52,6 +52,6 @@ def _expected_error(mesh: Mesh) -> float:
 
 
 def _unseen_parts(anatomy: Anatomy, mesh: Mesh) -> list[str]:
-    gaps = KDTree(mesh.vertices[mesh.attributes["origin"] == _SEEN]).query(anatomy.crest)[0]
+    gaps = KDTree(mesh.vertices[mesh.attributes["origin"] == SEEN]).query(anatomy.crest)[0]
     parts = {part: gaps[anatomy.crest_part == part] for part in PARTS}
     return [part for part, own in parts.items() if np.sum(own > _REACH) > _MOST_UNSEEN * len(own)]

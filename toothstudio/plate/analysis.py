@@ -8,38 +8,25 @@ from scipy.spatial import KDTree
 
 from toothstudio.errors import InputError
 from toothstudio.geometry.mesh import Mesh, transform_points
+from toothstudio.geometry.origin import FILLED_IN
 from toothstudio.geometry.pieces import area_vectors, inside_out, with_faces
 from toothstudio.geometry.surface import Surface
+from toothstudio.plate.clefts import find_clefts
+from toothstudio.plate.front import convergence, taper
 from toothstudio.plate.heights import NOTHING, Heights
 from toothstudio.plate.orient import NO_JAW, Horseshoe, find_horseshoes, levelled
-from toothstudio.plate.ridges import (
-    STATION_MM,
-    Ridges,
-    Side,
-    cleft_side,
-    convergence,
-    find_ridges,
-    sag,
-    taper,
-)
+from toothstudio.plate.ridges import STATION_MM, Ridges, Side, cleft_side, find_ridges
 
 WIDTH_MM = (23, 48)
 """Between the crests, from a small newborn to a large child of 14 months."""
 
-_FILLED_IN = 2
 _STEP_MM = 0.25
 _HILLSIDE = 2.5
-_PALATAL_DEPTH_MM = 1.5
-_SHELVES = (0.11, 0.18)
-"""How far below the crests a cleft is spanned, at least and at most, as shares of the arch's width."""
 _LEAST_TAPER, _PLAINLY_BETTER = 0.15, 1.08
 _WHOLE_SHEET = 0.8
 """An arch on the back of a sheet is believed only if it takes up this much of it."""
 _BASE_WALL_MM = 6.0
 _END_MARGIN_MM = 1.0
-_WIDEST_VOMER = 0.3
-"""As a share of the arch's width."""
-_PREMAXILLA_MM = 5.0
 _NO_FRONT = (
     "The front of this arch cannot be told from its back. A plate needs both gum ridges whole, from the "
     "front to the tuberosities. Crop the mesh less, or scan or film it again."
@@ -83,8 +70,7 @@ def analyse(mesh: Mesh) -> Analysis:
         raise InputError(NO_JAW)
     seen = _seen(heights, placed, ridges)
     ridges = _short_of_the_border(ridges, heights, seen)
-    cleft = _palatal_cleft(heights, ground, ridges) | _alveolar_clefts(ground, ridges)
-    cleft |= _vomer(heights, cleft, ridges)
+    cleft = find_clefts(heights, ground, ridges)
     tissue = Surface(_near_side(facing, heights))
     cloud = KDTree(tissue.sample(round(12 * tissue.area))[0], balanced_tree=False, compact_nodes=False)
     return Analysis(frame, tissue, cloud, heights, ground, seen, cleft, ridges)
@@ -144,7 +130,7 @@ def _near_side(mesh: Mesh, heights: Heights) -> Mesh:
 def _seen(heights: Heights, mesh: Mesh, ridges: Ridges) -> np.ndarray:
     seen = heights.known
     if "origin" in mesh.attributes:
-        guessed = with_faces(mesh, mesh.faces[(mesh.attributes["origin"] == _FILLED_IN)[mesh.faces].all(1)])
+        guessed = with_faces(mesh, mesh.faces[(mesh.attributes["origin"] == FILLED_IN)[mesh.faces].all(1)])
         seen &= heights.holding(np.full(seen.shape, NOTHING)).with_mesh(guessed).z < heights.z - 0.01
     # A base's wall is what stays steep from the silhouette up, further than any gum does.
     z = np.where(heights.known, heights.z, heights.z[heights.known].min())
@@ -161,44 +147,3 @@ def _short_of_the_border(ridges: Ridges, heights: Heights, seen: np.ndarray) -> 
     clear = heights.marks(heights.depth_in(seen) > _END_MARGIN_MM, ridges.crest)
     right, left = (min(int(end.argmax()), round(5 / STATION_MM)) for end in (clear, clear[::-1]))
     return ridges.part(slice(right, len(clear) - left))
-
-
-def _palatal_cleft(heights: Heights, ground: Heights, ridges: Ridges) -> np.ndarray:
-    """What is too narrow and deep for a vault, with the vomer in it, and what was not seen there."""
-    arch = heights.inside(np.vstack([ridges.crest, ridges.crest[[-1, 0]] - [0, 8, 0]]))
-    shallowest, deepest = -ridges.width * np.array(_SHELVES)
-    z = np.minimum(np.where(heights.known, heights.z, ground.z - 2 * _PALATAL_DEPTH_MM), shallowest)
-    below = sag(np.where(arch, z, shallowest), heights.step, ridges.width / 3)
-    y, back = heights.places[..., 1], ridges.crest[[0, -1], 1].max()
-    cliffs = np.hypot(*np.gradient(np.minimum(ground.z, shallowest), heights.step)) > 1.5
-    narrow = below > np.where(heights.depth_in(~(cliffs & arch)) < 2, 1, 2) * _PALATAL_DEPTH_MM
-    seeds, hollow = arch & narrow & (y > back + 3), arch & (below > 0.2)
-    cleft = ndimage.binary_dilation(seeds, mask=hollow, iterations=round(3 / heights.step))
-    # A cleft of the palate itself is open to the back. Shelves that sink into it are spanned with it.
-    rear = y < back + 0.4 * ridges.depth
-    cleft |= ndimage.binary_propagation(seeds & rear, mask=hollow | arch & (z < deepest))
-    widened = heights.depth_in(~cleft) < 3
-    return ndimage.binary_fill_holes(cleft | (heights.depth_in(widened) > 3)) & arch
-
-
-def _vomer(heights: Heights, cleft: np.ndarray, ridges: Ridges) -> np.ndarray:
-    """What has cleft on either side, however high it stands. Its thin lining would not bear a plate."""
-    across = np.ones((round(_WIDEST_VOMER * ridges.width / heights.step), 1), bool)
-    between = ndimage.binary_closing(cleft, across) & ~cleft & heights.inside(ridges.crest)
-    between[between] = (
-        KDTree(ridges.crest[~ridges.in_gap, :2]).query(heights.places[between])[0] > _PREMAXILLA_MM
-    )
-    return between
-
-
-def _alveolar_clefts(ground: Heights, ridges: Ridges) -> np.ndarray:
-    """Each gap in the crest, followed inwards and outwards between the segments' ends."""
-    places = ridges.across(np.arange(-7, 10, STATION_MM))
-    near = ndimage.binary_dilation(ridges.in_gap, iterations=round(4 / STATION_MM))
-    hollow = (sag(ground.at(places), STATION_MM, 8) > 0.3) & near[:, None]
-    for gap in ridges.gaps:
-        quarter = (gap.stop - gap.start) // 4
-        hollow[gap.start + quarter : gap.stop - quarter] = True
-    hollow = ndimage.binary_propagation(hollow & ridges.in_gap[:, None], mask=hollow)
-    _, nearest = KDTree(places.reshape(-1, 2)).query(ground.places, distance_upper_bound=1)
-    return np.append(hollow.ravel(), False)[nearest]

@@ -7,14 +7,15 @@ import numpy as np
 from toothstudio.errors import InputError
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh, transform_points
-from toothstudio.geometry.surface import unit_vectors
+from toothstudio.geometry.pieces import vertex_normals
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.geometry.volume import Volume
 from toothstudio.plate.analysis import Analysis
 from toothstudio.plate.bridge import span_cleft
 from toothstudio.plate.design import Design
 from toothstudio.plate.heights import Heights
 from toothstudio.plate.marks import embossed, with_vent
-from toothstudio.plate.measure import tissue_gap, vertex_normals, wall_thickness
+from toothstudio.plate.measure import tissue_gap, wall_thickness
 from toothstudio.plate.orient import facing
 from toothstudio.plate.outline import automatic_outline, closed_curve
 from toothstudio.plate.shell import find_core, painted, swept

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from toothstudio.case.record import Point
 from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.pieces import directed_edges, edge_keys, mesh_volume, piece_numbers
-from toothstudio.geometry.surface import dot
+from toothstudio.geometry.vectors import dot
 from toothstudio.plate.analysis import WIDTH_MM, Analysis, implausible_size
 from toothstudio.plate.bridge import RAMP_MM
 from toothstudio.plate.build import Body

@@ -3,8 +3,7 @@
 import numpy as np
 
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.surface import dot, unit_vectors
-from toothstudio.plate.heights import spread
+from toothstudio.geometry.vectors import cube_numbers, dot, repeated, unit_vectors
 
 _TOUCHING = 1e-5
 
@@ -21,13 +20,13 @@ def _sharing_a_cell(corners: np.ndarray) -> np.ndarray:
     """Pairs of faces, 2×n, whose boxes reach into the same cell."""
     first = np.floor(corners.min(1) + 1e-3).astype(np.int64)
     size = np.maximum(np.floor(corners.max(1) - 1e-3).astype(np.int64) - first, 0) + 1
-    face, step = spread(size.prod(1))
+    face, step = repeated(size.prod(1))
     _, rows, layers = size[face].T
     cells = first[face] + np.c_[step // (rows * layers), step // layers % rows, step % layers]
-    keys = cells @ np.array([1 << 42, 1 << 21, 1])
+    keys = cube_numbers(cells)
     order = np.argsort(keys)
     face, keys = face[order], keys[order]
-    item, step = spread(np.searchsorted(keys, keys, side="right") - np.arange(len(keys)) - 1)
+    item, step = repeated(np.searchsorted(keys, keys, side="right") - np.arange(len(keys)) - 1)
     return np.stack([face[item], face[item + step + 1]])
 
 

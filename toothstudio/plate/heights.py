@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.vectors import repeated
 
 NOTHING = np.float32(-1000)
 """The height where there is no surface."""
@@ -109,12 +110,6 @@ def skirted(z: np.ndarray, drop: float) -> np.ndarray:
     return z
 
 
-def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's number, repeated by its count, and 0, 1, 2, … within each."""
-    items = np.repeat(np.arange(len(counts)), counts)
-    return items, np.arange(len(items)) - (np.cumsum(counts) - counts)[items]
-
-
 def _draw(z: np.ndarray, triangles: np.ndarray) -> None:
     """A z-buffer, filled row by row. x and y are in cells."""
     triangles = np.take_along_axis(triangles, triangles[:, :, :1].argsort(1), axis=1)
@@ -137,5 +132,5 @@ def _draw(z: np.ndarray, triangles: np.ndarray) -> None:
 def _whole_numbers(low: np.ndarray, high: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Each index from `low` up to but without `high`, with the number of its range."""
     first, stop = (np.clip(np.ceil(end), 0, size).astype(np.int64) for end in (low, high))
-    items, steps = spread(stop - first)
+    items, steps = repeated(stop - first)
     return items, first[items] + steps

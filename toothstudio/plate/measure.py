@@ -4,19 +4,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.pieces import area_vectors
-from toothstudio.geometry.surface import unit_vectors
 from toothstudio.geometry.volume import Volume
 from toothstudio.plate.analysis import Analysis
 
 _EXACT_WITHIN_MM = 0.6
 _RAY_STEP_MM = 0.3
-
-
-def vertex_normals(mesh: Mesh) -> np.ndarray:
-    sums = [np.bincount(mesh.faces.ravel(), np.repeat(column, 3)) for column in area_vectors(mesh).T]
-    return unit_vectors(np.stack(sums, axis=1))
 
 
 def wall_thickness(field: Volume, points: np.ndarray, normals: np.ndarray, most_mm: float) -> np.ndarray:

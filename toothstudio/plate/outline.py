@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from toothstudio.errors import InputError
+from toothstudio.geometry.vectors import lengths_along
 from toothstudio.plate.analysis import Analysis
 from toothstudio.plate.design import Design
 from toothstudio.plate.heights import DRAFT
@@ -35,7 +36,7 @@ def closed_curve(points: np.ndarray, step: float) -> np.ndarray:
     loop = np.vstack([points, points[:1]])
     if loop[:-1, 0] @ loop[1:, 1] > loop[1:, 0] @ loop[:-1, 1]:
         loop = loop[::-1]
-    along = np.append(0, np.linalg.norm(np.diff(loop, axis=0), axis=1).cumsum())
+    along = lengths_along(loop)
     return CubicSpline(along, loop, bc_type="periodic")(np.arange(0, along[-1] - step / 2, step))
 
 

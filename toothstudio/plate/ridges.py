@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-import cv2
 import numpy as np
 from scipy import ndimage
 
-from toothstudio.geometry.surface import unit_vectors
+from toothstudio.geometry.vectors import interpolated, lengths_along, unit_vectors
 from toothstudio.plate.heights import Heights
 
 Side = Literal["left", "right", "bilateral", "palate", "unsure"]
@@ -27,8 +26,6 @@ _INWARD_PULL = 0.2
 _MOST_FLARE = 0.15
 _LOW_MM = 4.0
 _LONGEST_PLATEAU = 0.27
-_SHARPEST_FOLD = 0.3
-"""In 1/mm. A cast's edge is sharper than a ridge, and must not count for more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,31 +183,6 @@ def _gaps(ground: Heights, crest: np.ndarray, outward: np.ndarray) -> tuple[np.n
     return dip, in_gap
 
 
-def taper(ground: Heights, width: float) -> float:
-    """From -1 to 1, how plainly the high ridges draw together towards +y, as an arch does in front."""
-    x, y = np.moveaxis(ground.places, -1, 0)
-    ridge = np.clip(cv2.morphologyEx(ground.z, cv2.MORPH_TOPHAT, ground.disc(0.2 * width)) - 1, 0, 2)
-    weights = ridge * np.exp(np.minimum(ground.z, 0) / 2) * (np.abs(x) < 0.7 * width) + 1e-9
-    (along, together), (_, aside) = np.cov(y.ravel(), np.abs(x).ravel(), aweights=weights.ravel())
-    return float(-together / np.sqrt(along * aside))
-
-
-def convergence(heights: Heights, ground: Heights, width: float) -> float:
-    """From -1 to 1, how plainly the folds of the high ground slant towards the midline at +y.
-
-    It goes by curvature away from the border, so neither a tilt nor the shape of a crop can mimic it.
-    """
-    x, scale = ground.places[..., 0], 0.03 * width
-    along_x, along_y = np.gradient(ground.blurred(scale).z, ground.step)
-    (xx, xy), yy = np.gradient(along_x, ground.step), np.gradient(along_y, ground.step, axis=1)
-    fold = np.hypot(xx - yy, 2 * xy)
-    real = heights.known & ((heights.z > ground.z - 0.3) | (np.abs(x) < 0.3 * width))
-    counted = (heights.depth_in(real) > 1.5 * scale) & (np.abs(x) < 0.6 * width) & (xx + yy < 0)
-    weights = counted * np.exp(np.minimum(ground.z, 0) / (0.2 * width)) / np.maximum(fold, _SHARPEST_FOLD)
-    slant = -2 * xy * np.clip(x / (0.1 * width), -1, 1)
-    return float((weights * slant).sum() / ((weights * fold).sum() + 1e-9))
-
-
 def cleft_side(ridges: Ridges) -> Side:
     """What the ridge alone shows: a cleft lies to its own side of the midline."""
     depths = np.array([ridges.dip[gap].max() for gap in ridges.gaps])
@@ -237,9 +209,8 @@ def _horseshoe(half_width: float, front: float, back: float) -> tuple[np.ndarray
 
 def evenly(line: np.ndarray, step: float) -> np.ndarray:
     """The line through points about `step` apart, with both of its ends."""
-    along = np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
-    wanted = np.linspace(0, along[-1], round(along[-1] / step) + 1)
-    return np.column_stack([np.interp(wanted, along, values) for values in line.T])
+    along = lengths_along(line)
+    return interpolated(line, along, np.linspace(0, along[-1], round(along[-1] / step) + 1))
 
 
 def _best_path(reward: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from toothstudio.geometry.surface import unit_vectors
+from toothstudio.geometry.vectors import unit_vectors
 from toothstudio.geometry.volume import Volume
 from toothstudio.plate.heights import DRAFT, Heights
 
