@@ -35,12 +35,12 @@ _MIN_SECONDS = 2
 _NO_PRIOR = "Landmarks align the shape prior, which is switched off for this case."
 # Each stage's title, function, typical seconds and version.
 _STAGES = {
-    "masks": ("Finding the palate", "masks:mask_keyframes", 8, 3),
+    "masks": ("Finding the palate", "masks:mask_keyframes", 10, 2),
     "tracks": ("Following its pattern", "tracks:track_points", 2, 3),
     "matches": ("Matching far views", "matcher:match_pairs", 2, 3),
     "cameras": ("Placing the phone", "cameras:solve_cameras", 5, 3),
     "prior": ("Rejecting stray points", "prior:reject_points", 1, 1),
-    "adjusted": ("Placing the phone again", "cameras:solve_again", 1, 2),
+    "adjusted": ("Placing the phone again", "cameras:solve_again", 1, 1),
     "marker": ("Looking for the marker", "marker:measure_marker", 0.1, 1),
     "dense": ("Measuring depth", "dense:measure_depths", 5, 3),
     "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 1.5, 1),

@@ -59,10 +59,10 @@ def solve_cameras(context: StageContext) -> Findings:
     if not clear:
         raise film_again(TOO_LITTLE_PARALLAX)
     in_parallel(lambda keyframe: keyframe.texture.level(0), keyframes)
-    scene = _settled(scene.with_tracks(some(tracks, 2 * _TRACKS)), film, 6)
+    scene = _settled(scene.with_tracks(some(tracks, 2 * _TRACKS)), film)
     scene = scene.with_tracks(_rematched(scene, keyframes, portion(context.report, 0.3, 0.9)))
-    scene = sound_part(_settled(scene, film, 3))
-    return _published(context, _upright(_settled(scene, film, 3)), film)
+    scene = sound_part(_settled(scene, film))
+    return _published(context, _upright(_settled(scene, film)), film)
 
 
 def solve_again(context: StageContext) -> Findings:
@@ -71,12 +71,12 @@ def solve_again(context: StageContext) -> Findings:
     scene = read_scene(context.case.stage_folder("cameras"))
     kept = np.load(context.case.stage_folder("prior") / "kept.npy")
     before = sound_part(scene.keeping(kept[:, None]))
-    return _published(context, _settled(before, film, 2).moved_onto(before), film)
+    return _published(context, _settled(before, film).moved_onto(before), film)
 
 
-def _settled(scene: Scene, film: Film, iterations: int) -> Scene:
+def _settled(scene: Scene, film: Film) -> Scene:
     """Shears come last. Fitted first, they would hide a skewed shape from the adjustment."""
-    return with_shutter(adjusted(scene, film, iterations))
+    return with_shutter(adjusted(scene, film, iterations=6))
 
 
 def _published(context: StageContext, scene: Scene, film: Film) -> Findings:

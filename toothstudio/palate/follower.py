@@ -23,7 +23,7 @@ Segmenter = Callable[[np.ndarray], Ask]
 Click = tuple[float, float, bool]
 """x, y, and whether that is palate."""
 
-_RENEW_EVERY = 24
+_RENEW_EVERY = 12
 _RENEW_OTHERS_EVERY = 2
 _MIN_FOUND = 0.25
 """The share of the region whose pattern must be found again."""
@@ -120,7 +120,7 @@ class Follower:
         in_view = (
             (self._region & ~covered).sum() * np.linalg.det(self._to_drawing) / (self._drawing.sum() + 1)
         )
-        wait = _RENEW_EVERY * (1 if in_view > 0.95 else 1.5) if self._palate else _RENEW_OTHERS_EVERY
+        wait = _RENEW_EVERY * (1 if in_view > 0.95 else 3) if self._palate else _RENEW_OTHERS_EVERY
         if self._segmenter and self._since_renewal >= wait and self._region.any():
             self._renew(self._segmenter(image))
 
