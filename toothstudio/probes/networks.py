@@ -23,7 +23,7 @@ def device(report: Report) -> str:
     if best.type != "cpu":
         name = torch.cuda.get_device_name() if best.type == "cuda" else "Apple's GPU"
         return f"{name}, with torch {torch.__version__}."
-    found = f"The CPU, with {torch.get_num_threads()} threads and torch {torch.__version__}."
+    found = f"The CPU, with torch {torch.__version__}. Threads: {torch.get_num_threads()}."
     return found + " No NVIDIA GPU with a recent driver was found." * bool(torch.version.cuda)
 
 
@@ -55,7 +55,7 @@ def sam(report: Report, folder: Path | None) -> str:
     from toothstudio.palate.sam import Sam
 
     square = np.pad(np.ones((64, 64), bool), 32)
-    picture = np.where(square[..., None], np.uint8([220, 120, 120]), np.uint8(20))
+    picture = np.where(square[..., None], [220, 120, 120], 20).astype(np.uint8)
     logits, _ = Sam(folder).look_at(picture)(np.array([[64.0, 64.0]]), None)
     if not any(np.mean((logit > 0) == square) > 0.95 for logit in logits):
         raise JobError(f"The copy in {folder} does not find a plain square. Copy or download it again.")
