@@ -58,27 +58,31 @@ _UNUSED_FILES = re.compile(
 )
 
 
+@cache
 def _modules_in(package: str) -> list[str]:
     top, *below = package.split(".")
-    folder = Path(find_spec(top).origin).parent.joinpath(*below)
-    return [f"{package}.{module.name}" for module in pkgutil.iter_modules([folder])]
+    folders = [Path(folder, *below) for folder in find_spec(top).submodule_search_locations or ()]
+    return [f"{package}.{module.name}" for module in pkgutil.iter_modules(folders)]
 
 
+@cache
 def _own_imports(site: Path) -> list[str]:
-    """Each statement by which the project imports a library, one name at a time."""
-    statements = set()
+    """The modules of libraries that the project imports."""
+    modules, names = set(), set()
     for path in site.glob("toothstudio/**/*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
-                statements |= {f"import {alias.name}" for alias in node.names}
+                modules |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
-                statements |= {f"from {node.module} import {alias.name}" for alias in node.names}
-    return sorted(each for each in statements if not re.match(r"\w+ (toothstudio|__future__)", each))
+                modules.add(node.module)
+                names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    modules = {module for module in modules if not module.startswith("toothstudio")}
+    return sorted(modules | {name for module in modules for name in _modules_in(module) if name in names})
 
 
 def write_script(site: Path, launcher: Path, script: Path) -> None:
     """The launcher with the project's imports. PyInstaller's slow analysis is kept until this changes."""
-    imports = "".join(f"    {statement}\n" for statement in _own_imports(site))
+    imports = "".join(f"    import {module}\n" for module in _own_imports(site))
     text = f"def never_called():\n{imports}\n{launcher.read_text(encoding='utf-8')}"
     if not (script.exists() and script.read_text(encoding="utf-8") == text):
         script.write_text(text, encoding="utf-8")
