@@ -93,7 +93,7 @@ def border_edges(faces: np.ndarray) -> np.ndarray:
     marks = np.random.default_rng(0).integers(1 << 31, size=faces.max(initial=0) + 1).astype(float)
     own = marks.take(faces.T)
     sums = sum(np.bincount(faces[:, k], own[k - 2] - own[k - 1], len(marks)) for k in range(3))
-    unbalanced = sums != 0
+    unbalanced = np.not_equal(sums, 0)
     edges = directed_edges(faces[unbalanced.take(faces.T).any(0)])
     edges = edges[unbalanced[edges].all(1)]
     _, edge, uses = np.unique(edge_keys(edges), return_inverse=True, return_counts=True)

@@ -39,7 +39,8 @@ def track_points(context: StageContext) -> Findings:
     @cache
     def step(start: int, end: int) -> np.ndarray | None:
         pair = keyframes[start], keyframes[end]
-        if start > end and (forward := step(end, start)) is not None:
+        # Photos lie so far apart that each may show much that the other hides.
+        if start > end and not film.is_photos and (forward := step(end, start)) is not None:
             return inverted(forward, pair[0].mask.shape)
         match, correlation = refined(pair[0].texture.level, pair[1], rough_match(*pair), (2, 2, 1, 1))
         return mended(match, correlation) if holds(pair[0], correlation > MIN_CORRELATION) else None
