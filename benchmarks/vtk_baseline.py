@@ -17,12 +17,9 @@ import trimesh
 from vtkmodules.vtkFiltersGeneral import vtkCurvatures, vtkDistancePolyDataFilter
 
 from toothstudio import Mesh, compare_meshes, curvature
-from toothstudio.geometry.pieces import with_faces
 
 SIZES = {"small": (20_000, 300), "large": (1_000_000, 5000)}
 """Triangles and square millimetres: a tooth, and an intra-oral scan of one jaw."""
-MOST_VTK_VERTICES = 20_000
-"""Beyond this, VTK's distances are timed on a part of the vertices and extrapolated."""
 
 Seconds = dict[str, float]
 
@@ -55,21 +52,18 @@ def our_error_map(mesh: Mesh, reference: Mesh, repeats: int = 3) -> Seconds:
     return best_time(lambda: compare_meshes(mesh, reference, align=False), repeats)
 
 
-def vtk_error_map(mesh: Mesh, reference: Mesh, repeats: int = 1) -> Seconds:
-    """Signed distances both ways. The result says whether it was "extrapolated"."""
-    if max(len(mesh.vertices), len(reference.vertices)) <= MOST_VTK_VERTICES:
-        return _vtk_distances(mesh, reference, repeats, both_ways=True) | {"extrapolated": False}
-    total = {"seconds": 0.0, "cpu_seconds": 0.0}
-    for own, other in ((mesh, reference), (reference, mesh)):
-        # Runs of neighbouring triangles keep the order in which the whole mesh would be searched.
-        runs = own.faces[np.arange(len(own.faces)) // 200 % (len(own.vertices) // MOST_VTK_VERTICES + 1) == 0]
-        parts = [with_faces(own, faces) for faces in (runs[:1], runs)]
-        set_up, some = (_vtk_distances(part, other, repeats, both_ways=False) for part in parts)
-        for name in total:
-            total[name] += set_up[name] + (some[name] - set_up[name]) * len(own.vertices) / len(
-                parts[1].vertices
-            )
-    return {name: round(value, 2) for name, value in total.items()} | {"extrapolated": True}
+def vtk_error_map(mesh: Mesh, reference: Mesh, repeats: int = 2) -> Seconds:
+    pairs = [(_poly_data(mesh), _poly_data(reference)) for _ in range(repeats)]
+
+    def run() -> None:
+        distances = vtkDistancePolyDataFilter(
+            compute_second_distance=True, compute_cell_center_distance=False
+        )
+        for port, shape in enumerate(pairs.pop()):
+            distances.SetInputData(port, shape)
+        distances.Update()
+
+    return best_time(run, repeats)
 
 
 def mesh_pair(triangles: int, area_mm2: float) -> tuple[Mesh, Mesh]:
@@ -82,20 +76,6 @@ def mesh_pair(triangles: int, area_mm2: float) -> tuple[Mesh, Mesh]:
         bumps = 0.4 * np.sin(ring.vertices[:, [1, 2, 0]] + 3 * phase)
         meshes.append(Mesh(np.array(ring.vertices + bumps), np.array(ring.faces)))
     return meshes[0], meshes[1]
-
-
-def _vtk_distances(mesh: Mesh, reference: Mesh, repeats: int, both_ways: bool) -> Seconds:
-    pairs = [(_poly_data(mesh), _poly_data(reference)) for _ in range(repeats)]
-
-    def run() -> None:
-        distances = vtkDistancePolyDataFilter(
-            compute_second_distance=both_ways, compute_cell_center_distance=False
-        )
-        for port, shape in enumerate(pairs.pop()):
-            distances.SetInputData(port, shape)
-        distances.Update()
-
-    return best_time(run, repeats)
 
 
 def _poly_data(mesh: Mesh) -> pv.PolyData:
