@@ -142,6 +142,6 @@ def _write_labels(case: Case, meshes: dict[str, Mesh]) -> None:
         write_nifti(Volume(labels, grid.affine), draft)
 
 
-def _digest(case: Case, kinds: UnionType) -> str:
+def _digest(case: Case, kinds: type | UnionType) -> str:
     keys = [stage.key for stage in case.record.stages.values()]
     return digest([keys, [edit for edit in case.record.edits if isinstance(edit, kinds)]])
