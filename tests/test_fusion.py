@@ -180,6 +180,7 @@ def test_scans_that_do_not_belong_are_refused(fused, teeth_demo):
     attempts = [
         ("another patient", merge_meshes(crowns).transformed(np.diag([-1.0, 1, 1, 1])), own),
         ("mirror image", scan.transformed(np.diag([-1.0, 1, 1, 1])), own),
+        ("both jaws", merge_meshes([scan, *(others[name] for name in ("22", "23", *UPPER))]), own),
         ("upper teeth only", scan, jaws(fused, UPPER)),
     ]
     for words, mesh, teeth in attempts:

@@ -24,6 +24,8 @@ _BULGE_REACH_MM = 3.0
 _LEAST_BULGE = 0.12
 """Mean curvature in 1/mm. A crown has more at this reach, and most of the gum has less."""
 _WIDEST_SCAN_MM = 110
+_OVER_CUSPS_MM = 8.0
+_BOTH_JAWS = "This file holds both jaws. Export each jaw to a file of its own, and fuse each."
 _MIRROR = np.diag([-1.0, 1, 1, 1])
 _BY_HAND = "If it is the right scan, give three pairs of matching points."
 
@@ -63,11 +65,10 @@ def place_scan(mesh: Mesh, jaws: Jaws) -> Placing:
         rest = {name: crown for name, crown in jaws[best.jaw].items() if name not in best.in_place}
         placings += _search(scan, points, normals, {best.jaw: rest}) if rest else []
     _refuse_mirrored(best, placings)
+    _refuse_bite(best, jaws)
     for rival in (each for each in placings if each is not best and each.holds(_LEAST_TEETH)):
-        if rival.jaw != best.jaw and _apart(best, rival, jaws):
-            raise InputError(
-                "This file holds both jaws. Export each jaw to a file of its own, and fuse each."
-            )
+        if rival.jaw != best.jaw and len(rival.in_place) > _FEW_TEETH:
+            raise InputError(_BOTH_JAWS)
         if rival.merit * _CLEARLY_BETTER > best.merit:
             raise InputError(
                 f"The scan fits teeth {', '.join(rival.in_place)} about as well as "
@@ -90,6 +91,7 @@ def place_by_pairs(mesh: Mesh, jaws: Jaws, pairs: np.ndarray) -> Placing:
             f"From those points, only {len(best.in_place)} of the CBCT's teeth match the scan. Check that "
             "each pair marks the same place, and that both scans are of the same patient."
         )
+    _refuse_bite(best, jaws)
     return best
 
 
@@ -148,13 +150,13 @@ def _refuse_mirrored(best: Placing, placings: list[Placing]) -> None:
         )
 
 
-def _apart(one: Placing, other: Placing, jaws: Jaws) -> bool:
-    """Whether two placings use opposite sides of the scan, as the two jaws of a bite do."""
-    ways = [
-        unit_vectors(each.to_scan[:3, :3] @ sum(c.normals[c.cap].sum(0) for c in jaws[each.jaw].values()))
-        for each in (one, other)
-    ]
-    return bool(ways[0] @ ways[1] < 0) or min(len(one.in_place), len(other.in_place)) > _FEW_TEETH
+def _refuse_bite(best: Placing, jaws: Jaws) -> None:
+    """Over a single jaw's cusps there is nothing."""
+    crowns = [jaws[best.jaw][name] for name in best.in_place]
+    up = unit_vectors(np.concatenate([crown.normals[crown.cap] for crown in crowns]).sum(0))
+    over = np.array([crown.points[(crown.points @ up).argmax()] for crown in crowns]) + _OVER_CUSPS_MM * up
+    if best.scan.within(transform_points(best.to_scan, over), _OVER_CUSPS_MM - 2).mean() > 0.5:
+        raise InputError(_BOTH_JAWS)
 
 
 def _no_match(best: Placing, jaws: Jaws) -> InputError:
