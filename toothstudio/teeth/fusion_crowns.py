@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from toothstudio.case.record import Tooth
+from toothstudio.case.teeth import METAL
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import linked_groups, with_faces
 from toothstudio.geometry.surface import Surface, dot
@@ -71,7 +72,8 @@ def cut_crown(scan: Mesh, own: CbctTooth, neighbours: list[CbctTooth]) -> Cloud:
         sums = np.bincount(links.ravel(), values[links[:, ::-1]].ravel(), len(values))
         return (values + sums) / (1 + np.bincount(links.ravel(), minlength=len(values)))
 
-    elsewhere = depths > 1.1
+    # Metal swells a neck in the CBCT by more than a gum is thick, which would hide the gum.
+    elsewhere = depths > (0.8 if METAL in own.tooth.flags else 1.1)
     for other in neighbours:
         elsewhere |= np.abs(other.offsets(cloud.points, 0.6)[0]) < np.abs(outside)
     outside = outside - np.median(outside[~elsewhere & (depths < CAP_DEPTH)])
