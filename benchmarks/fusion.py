@@ -1,6 +1,6 @@
 """Fusing simulated intra-oral scans: accuracy, the seam, speed and refusals.
 
-    python benchmarks/fusion.py SHARED LIBRARY WORK [--parts fuse poses rough parts strangers changes]
+    python benchmarks/fusion.py SHARED LIBRARY WORK [--parts fuse poses rough parts fields strangers changes]
 
 The patients are the phantom, and the two sets of real crowns on simulated roots in simulated CBCTs.
 WORK keeps their cases and scans for the next run.
@@ -162,6 +162,16 @@ def parts(everyone: list[Patient]) -> None:
         )
 
 
+def fields(everyone: list[Patient]) -> None:
+    """A whole jaw's scan on a CBCT that holds only four of its teeth."""
+    outcomes = []
+    for seed, (one, side) in enumerate(product(everyone, JAWS)):
+        small = Patient(one.folder)
+        small.jaws = {side: {name: one.jaws[side][name] for name in stretches(one, side, 4)[seed % 3 == 1]}}
+        outcomes.append(small.outcome(side, one.scan(side), seed))
+    tally("small fields of view", outcomes)
+
+
 def strangers(everyone: list[Patient]) -> None:
     results: dict[str, list] = {"another patient": [], "part of another": [], "mirrored": [], "both jaws": []}
     for (one, other), side in product(permutations(everyone, 2), JAWS):
@@ -269,7 +279,7 @@ def report(one: Patient, side: str, folder: Path, pose: np.ndarray) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (fuse, poses, rough, parts, strangers, changes)}
+    studies = {study.__name__: study for study in (fuse, poses, rough, parts, fields, strangers, changes)}
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shared", "library", "work"):
         parser.add_argument(name, type=Path)

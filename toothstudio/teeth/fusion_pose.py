@@ -117,10 +117,17 @@ def _search(
     """The best pose in each jaw, of the scan as it is and of its mirror image."""
     placings = []
     for jaw, crowns in jaws.items():
-        aligner = Aligner(arch_surface(crowns), len(points) / 2, min(rms_radius(points), 15))
+        arch, bulging_mm2 = arch_surface(crowns), len(points) / 2
+        # The part is sought on the whole, and a CBCT with a small field of view is the part.
+        small = bulging_mm2 > arch.area
+        whole, (part, facing) = (scan, arch.sample(_SEARCH_POINTS)) if small else (arch, (points, normals))
+        aligner = Aligner(whole, arch.area if small else bulging_mm2, min(rms_radius(part), 15))
         for hand in hands or (np.eye(4), _MIRROR):
-            fit = aligner.fit(points[:_SEARCH_POINTS] @ hand[:3, :3], normals[:_SEARCH_POINTS] @ hand[:3, :3])
-            placings.append(_refined(scan, jaw, crowns, np.linalg.inv(fit.transform @ hand)))
+            found = (
+                aligner.fit(*(each[:_SEARCH_POINTS] @ hand[:3, :3] for each in (part, facing))).transform
+                @ hand
+            )
+            placings.append(_refined(scan, jaw, crowns, found if small else np.linalg.inv(found)))
     return placings
 
 
