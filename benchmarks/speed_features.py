@@ -37,7 +37,7 @@ def call(feature: str, inputs: Path) -> Action:
     import toothstudio as t
 
     if feature != "start-up":
-        dir(t)
+        _ = [getattr(t, name) for name in t.__all__]
     return {
         "start-up": lambda: t.segment_teeth,
         "import": lambda: t.import_scan(inputs / "scan", "new"),

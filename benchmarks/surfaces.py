@@ -32,10 +32,11 @@ from toothstudio.progress import ignore
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.detection import detect_teeth
 from toothstudio.teeth.greys import GreyScale
+from toothstudio.teeth.meshing import tooth_mesh
 from toothstudio.teeth.networks import Delineator, Detector, load_network
 from toothstudio.teeth.outlines import Outline, outline_teeth
 from toothstudio.teeth.resample import resample, values_at
-from toothstudio.teeth.surfaces import ImplicitTooth, tooth_mesh
+from toothstudio.teeth.surfaces import ImplicitTooth
 from toothstudio.training.dentition import Placement
 from toothstudio.training.scan_simulator import FormMaker, simulate_scan
 from toothstudio.training.tooth_forms import Form, ToothFields, random_form

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import sys
 from pathlib import Path
-from types import ModuleType
 
 multiprocessing.freeze_support()
 
@@ -14,11 +13,8 @@ if sys.stderr is None:  # A windowed program has no streams.
 # Workers are started as `sys.executable -P -m MODULE`, and need the program that has streams.
 sys.executable = str(Path(sys.executable).with_stem("toothstudio"))
 
-# Open3D imports its viewers at once, and they bring a web framework that is left out.
-sys.modules["open3d.visualization"] = ModuleType("open3d.visualization")
-
-if sys.argv[1:] == ["-P", "-m", "toothstudio.jobs.worker"]:
-    from toothstudio.jobs.worker import serve
+if sys.argv[1:] == ["-P", "-m", "toothstudio.worker"]:
+    from toothstudio.worker import serve
 
     serve()
 else:

@@ -15,7 +15,7 @@ import toothstudio as ts
 from toothstudio.case.folder import changing
 from toothstudio.case.teeth import lost_corrections
 from toothstudio.geometry.surface import Surface
-from toothstudio.jobs.worker import Worker
+from toothstudio.worker import Worker
 
 PLACES = {"11": (-4.2, 0, 6), "21": (4.2, 0, 6), "41": (-4.2, 0, -6)}
 

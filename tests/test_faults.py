@@ -19,8 +19,8 @@ from toothstudio.case.draft import finish_adoption
 from toothstudio.case.folder import changing, is_case, read_case, starting
 from toothstudio.case.stage import Stage
 from toothstudio.jobs import runner
-from toothstudio.jobs.worker import Worker
 from toothstudio.progress import ignore
+from toothstudio.worker import Worker
 
 NOBODY = 65534
 

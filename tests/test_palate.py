@@ -19,12 +19,12 @@ from toothstudio.geometry.mesh import transform_points
 from toothstudio.geometry.pieces import area_vectors
 from toothstudio.io.meshes import read_own_mesh
 from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate
-from toothstudio.jobs.worker import call_in_worker
 from toothstudio.palate.keyframes import read_keyframes
 from toothstudio.palate.scene import Scene, read_scene
 from toothstudio.resources import asset_path
 from toothstudio.training.cleft import demo_cleft
 from toothstudio.training.mouth_camera import Filming, phone_pose
+from toothstudio.worker import call_in_worker
 
 DEMO = asset_path("demo/palate.mp4")
 OUTLINE = np.array(json.loads(asset_path("demo/palate.json").read_bytes())["outline"])

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from toothstudio.case.atomic import replacing
-from toothstudio.jobs.worker import Worker
+from toothstudio.worker import Worker
 
 
 def test_a_file_that_a_virus_scanner_holds_is_replaced_once_it_is_free(monkeypatch, tmp_path):
@@ -50,9 +50,7 @@ def test_a_worker_outlasts_the_thread_that_first_called_it(calls):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it ends when the native call returns")
 def test_a_worker_that_is_busy_in_native_code_ends_with_its_app(calls):
-    script = (
-        "from toothstudio.jobs.worker import *; call_in_worker('', 'calls:hold_the_interpreter', {}, print)"
-    )
+    script = "from toothstudio.worker import *; call_in_worker('', 'calls:hold_the_interpreter', {}, print)"
     with subprocess.Popen([sys.executable, "-uc", script], stdout=subprocess.PIPE) as app:
         worker = psutil.Process(int(app.stdout.readline()))
         time.sleep(0.1)

@@ -19,7 +19,6 @@ from PySide6.QtWidgets import (
     QLabel,
     QLineEdit,
     QMessageBox,
-    QProgressBar,
     QPushButton,
     QRadioButton,
 )
@@ -47,8 +46,6 @@ class Driver:
             apply_theme(QApplication.instance())
         self.window = MainWindow(Preferences(folder / "window.ini", self.home.parent))
         self.state = self.window.state
-        # Each frame of a busy bar has software OpenGL compose the whole window, which slows the jobs.
-        self.window.header.findChild(QProgressBar).setMaximum(1)
         self.window.show()
         self.window.activateWindow()
         QTest.qWaitForWindowExposed(self.window)

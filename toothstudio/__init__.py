@@ -1,22 +1,8 @@
 """ToothStudio: CBCT scans to numbered teeth, and videos of a cleft palate to meshes.
 
-The names here are the public API. They load on first use, so that `toothstudio --help` is quick.
+`__init__.pyi` lists the public API. Each name loads on first use, so that commands start quickly.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-if TYPE_CHECKING:
-    from toothstudio.api import *  # noqa: F403
-
-
-def __getattr__(name: str) -> Any:
-    if name == "__all__" or not name.startswith("_"):
-        api = import_module("toothstudio.api")
-        if name == "__all__" or name in api.__all__:
-            return getattr(api, name)
-    raise AttributeError(f"module 'toothstudio' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return import_module("toothstudio.api").__all__
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

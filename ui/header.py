@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QFrame, QProgressBar
+from PySide6.QtWidgets import QFrame
 
 from .dialogs import about
 from .observable import watch
@@ -24,9 +24,8 @@ class Header(QFrame):
         super().__init__()
         self._state = state
         self.case_label, self.sizing = label(wrap=False), label(wrap=False)
-        self.activity = label(role="hint", wrap=False)
-        self._spinner = QProgressBar(maximum=0, textVisible=False)
-        self._spinner.setFixedWidth(70)
+        # Words alone: each frame of a busy bar would have software OpenGL compose the whole window.
+        self.activity = label(role="heading", wrap=False)
         self.undo = button("Undo", undo, "quiet", "undo")
         self.redo = button("Redo", redo, "quiet", "redo")
         self.close_case = button("Close", close, "quiet", "close")
@@ -37,7 +36,7 @@ class Header(QFrame):
         self.settings.setToolTip("Settings")
         self.settings.setAccessibleName("Settings")
         name = (picture("app", 26), label("ToothStudio", "title", wrap=False))
-        status = (self.case_label, self.sizing, STRETCH, self.activity, self._spinner)
+        status = (self.case_label, self.sizing, STRETCH, self.activity)
         actions = (self.undo, self.redo, self.close_case, self.about, self.settings)
         self.setLayout(row(*name, *status, *actions, spacing=12, margin=(12, 0)))
         self.setProperty("role", "header")
@@ -69,7 +68,6 @@ class Header(QFrame):
         """A job has its own bar, in the list of steps."""
         titles = [] if self._state.progress.get() else list(self._state.activities.get().values())
         show_text(self.activity, f"{titles[-1]}…" if titles else "")
-        self._spinner.setVisible(bool(titles))
 
 
 class NoticeBar(QFrame):

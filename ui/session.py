@@ -15,10 +15,10 @@ from toothstudio.jobs.demo import demo_input, run_demo
 from toothstudio.jobs.edits import open_case
 from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, require_same_video, revise_palate
 from toothstudio.jobs.teeth import import_scan, segment_teeth
-from toothstudio.jobs.worker import Worker
 from toothstudio.palate.overlay import cameras_and_points
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.teeth.slicing import load_scan
+from toothstudio.worker import Worker
 
 from .documents import CaseDocument, ChangedElsewhereError, Document
 from .preview import Preview

@@ -8,15 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from toothstudio import api
+import toothstudio as api
 from toothstudio.case.folder import is_case
 from toothstudio.cli import doctor, evaluate, fuse, plate, train
 from toothstudio.cli.output import count_teeth, describe_case, describe_comparison, progress_bar
-from toothstudio.jobs.export import check_exportable
-from toothstudio.palate.anatomy import LANDMARKS
 
 
-def _run(job: Callable[..., api.Case], *arguments: Any, **options: Any) -> int:
+def _run(job: Callable[..., "api.Case"], *arguments: Any, **options: Any) -> int:
     with progress_bar() as on_progress:
         case = job(*arguments, **options, on_progress=on_progress)
     print(describe_case(case))
@@ -86,6 +84,8 @@ def _teeth(options: Namespace) -> int:
 
 
 def _palate(options: Namespace) -> int:
+    from toothstudio.palate.anatomy import LANDMARKS
+
     smoothing = {"radius": options.smoothing, "order": options.smoothing_order}
     return _run(
         api.reconstruct_palate,
@@ -135,6 +135,8 @@ def _compare(options: Namespace) -> int:
 
 
 def _measure(options: Namespace) -> int:
+    from toothstudio.jobs.export import check_exportable
+
     case = api.open_case(options.case)
     check_exportable(case, unscaled=False)
     movement = api.tooth_movement(options.since, options.case) if options.since else None

@@ -6,12 +6,10 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+import toothstudio as api
 from toothstudio.case.folder import Case
 from toothstudio.case.meshes import mesh_path
 from toothstudio.case.teeth import current_teeth, fused_teeth, lost_corrections
-from toothstudio.jobs.compare import Comparison
-from toothstudio.jobs.fuse import Fusion
-from toothstudio.jobs.scale import describe_size
 from toothstudio.progress import OnProgress, Progress
 
 
@@ -68,11 +66,11 @@ def _palate(case: Case) -> list[str]:
     lines = [f"The palate is in {mesh_path(case, 'palate')}."]
     if verdict := case.findings("surface").get("verdict"):
         lines.append(verdict["text"])
-    lines.append(describe_size(case))
+    lines.append(api.describe_size(case))
     return lines if case.scale else [*lines, "Set it with 'toothstudio scale', or in the window."]
 
 
-def describe_fusion(fusion: Fusion) -> str:
+def describe_fusion(fusion: "api.Fusion") -> str:
     lines = [
         f"Fused in the {fusion.jaw} jaw: {' '.join(fusion.fused)}",
         f"The scanned crowns lie {fusion.mean_mm:.2f} mm from the CBCT's on average, "
@@ -81,7 +79,7 @@ def describe_fusion(fusion: Fusion) -> str:
     return "\n".join(lines + [f"  {name} stays as it was: {why}." for name, why in fusion.left.items()])
 
 
-def describe_comparison(comparison: Comparison) -> str:
+def describe_comparison(comparison: "api.Comparison") -> str:
     rows = [f"{'mm':<19}{'mean':>8}{'RMS':>8}{'95 %':>8}{'max':>8}{'overlap':>9}"]
     for title, side in (("mesh to reference", comparison), ("reference to mesh", comparison.reverse)):
         figures = "".join(f"{value:8.3f}" for value in (side.mean_mm, side.rms_mm, side.p95_mm, side.max_mm))

@@ -21,9 +21,9 @@ from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import mesh_volume
 from toothstudio.geometry.simplify import as_mesh, as_solid, solid_balls
 from toothstudio.jobs.edits import checked_region
-from toothstudio.jobs.worker import Worker, call_in_worker
 from toothstudio.teeth.anatomy import FDI_NUMBERS
 from toothstudio.teeth.contacts import clear_of, near, with_origin_of
+from toothstudio.worker import Worker, call_in_worker
 
 PAINTED = "painted by hand"
 _TITLE = "Shaping the tooth"

@@ -12,8 +12,8 @@ from importlib import import_module
 from typing import Any
 
 from toothstudio.errors import CancelledError
-from toothstudio.jobs.worker import Worker
 from toothstudio.progress import Report
+from toothstudio.worker import Worker
 
 _POLL_SECONDS = 0.05
 _THREADING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_NUM_THREADS": "1"}

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from toothstudio.errors import CancelledError, ToothStudioError
-from toothstudio.jobs.worker import Worker, WorkerDiedError
 from toothstudio.progress import ignore
 from toothstudio.screen import NO_SCREEN, OPENGL_REMEDY, has_screen
+from toothstudio.worker import Worker, WorkerDiedError
 
 _REINSTALL = "Install ToothStudio again, and see whether a virus scanner has removed some of its files."
 _LIBRARIES = f"On Linux, install libgl1 and libegl1. Otherwise: {_REINSTALL}"

@@ -15,10 +15,10 @@ import msgspec
 
 from toothstudio.errors import InputError
 from toothstudio.jobs.export import write_files
-from toothstudio.jobs.worker import Worker
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.teeth.labelled import find_examples, volume_files
 from toothstudio.weights import checked_models, model_hash
+from toothstudio.worker import Worker
 
 if TYPE_CHECKING:
     from toothstudio.teeth.scoring import Marks, Scores

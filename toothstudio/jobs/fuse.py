@@ -21,10 +21,10 @@ from toothstudio.io.meshes import Unit, read_own_mesh
 from toothstudio.jobs.compare import MeshSource, read_measurable
 from toothstudio.jobs.corrections import Folder, correcting, named_tooth
 from toothstudio.jobs.export import write_signed_map
-from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.teeth.contacts import clear_of, near, with_origin_of
 from toothstudio.teeth.fusion_result import FusedJaw
+from toothstudio.worker import call_in_worker
 
 Pairs = Sequence[Sequence[Sequence[float]]]
 """Each is a point on the scan, in mm, and the same place on the case's teeth."""

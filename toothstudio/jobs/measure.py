@@ -20,8 +20,8 @@ from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.voxelise import voxelised
 from toothstudio.io.volumes import nifti_grid
 from toothstudio.jobs.export import write_files
-from toothstudio.jobs.worker import call_in_worker
 from toothstudio.teeth.sizes import ToothSize, size_of
+from toothstudio.worker import call_in_worker
 
 if TYPE_CHECKING:
     from toothstudio.teeth.movement import Movements

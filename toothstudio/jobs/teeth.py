@@ -12,10 +12,10 @@ from toothstudio.case.stage import Stage
 from toothstudio.errors import CaseError, InputError
 from toothstudio.jobs.edits import checked_region
 from toothstudio.jobs.runner import run_stages
-from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.teeth.field import RESOLUTION_MM
 from toothstudio.weights import checked_models, model_hash
+from toothstudio.worker import call_in_worker
 
 _READING = "Reading the scan"
 _RESOLUTIONS_MM = (0.05, 0.4)

@@ -13,9 +13,9 @@ import filelock
 from toothstudio.case.atomic import remove
 from toothstudio.errors import InputError
 from toothstudio.jobs.evaluate import existing_folder
-from toothstudio.jobs.worker import call_in_worker
 from toothstudio.progress import OnProgress, Progress, ignore
 from toothstudio.weights import MODELS, Model, check_weights, model_path, models_in
+from toothstudio.worker import call_in_worker
 
 _SIMULATED_SHARE = 0.25
 

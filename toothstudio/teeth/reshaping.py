@@ -20,6 +20,7 @@ from toothstudio.progress import Report
 from toothstudio.teeth.close_ups import Examiner
 from toothstudio.teeth.given_labels import outline_of
 from toothstudio.teeth.greys import GreyScale
+from toothstudio.teeth.meshing import tooth_mesh
 from toothstudio.teeth.networks import Delineator, Detector
 from toothstudio.teeth.numbering import Number
 from toothstudio.teeth.outlines import LEAST_TOOTH_MM3, Outline, consensus, first_look
@@ -27,7 +28,7 @@ from toothstudio.teeth.resample import resample
 from toothstudio.teeth.review import describe_tooth
 from toothstudio.teeth.solids import FAR_OUTSIDE_MM, volume_inside
 from toothstudio.teeth.stages import case_network, searched_scan
-from toothstudio.teeth.surfaces import ImplicitTooth, tooth_mesh
+from toothstudio.teeth.surfaces import ImplicitTooth
 from toothstudio.teeth.votes import Ballot, poll
 
 _CONTEXT_MM = 22

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from toothstudio.case.record import Tooth
-from toothstudio.case.teeth import CUT_BY_SCAN, UNCERTAIN_NUMBER
+from toothstudio.case.teeth import CUT_BY_SCAN, METAL, UNCERTAIN_NUMBER
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import mesh_volume
 from toothstudio.geometry.volume import Volume
@@ -15,7 +15,7 @@ from toothstudio.teeth.numbering import Number
 from toothstudio.teeth.outlines import Outline
 from toothstudio.teeth.solids import long_axis, points_inside
 
-_METAL = 2.6
+_METAL_GREY = 2.6
 _LEAST_METAL_MM3 = 8.0
 _SURE_NUMBER = 0.9
 
@@ -40,7 +40,7 @@ def review_flags(examiner: Examiner, outline: Outline, number: Number) -> list[s
     doubts = {
         CUT_BY_SCAN: np.isnan(image[rim]).any()
         or _in_padding(examiner.scan, points_inside(Volume(rim, outline.depth.affine))),
-        "metal blurs its outline": (image[inside] > _METAL).sum() * Delineator.VOXEL_MM**3 > _LEAST_METAL_MM3,
+        METAL: (image[inside] > _METAL_GREY).sum() * Delineator.VOXEL_MM**3 > _LEAST_METAL_MM3,
         "uncertain outline": not outline.is_sure or inside.sum() > inside[1:-1, 1:-1, 1:-1].sum(),
         UNCERTAIN_NUMBER: number.fdi and number.confidence < _SURE_NUMBER,
     }

@@ -10,6 +10,8 @@ from toothstudio.case.record import Tooth
 from toothstudio.case.teeth import FIRST_UNNUMBERED, jaw
 from toothstudio.geometry.cropping import crop_to_plane
 from toothstudio.geometry.mesh import Mesh
+from toothstudio.geometry.vectors import interpolated, lengths_along, unit_vectors
+from toothstudio.teeth.anatomy import place_of
 
 _LEAST_IN_ARCH = 3
 _WIDEST_SHARE = 0.7
@@ -40,27 +42,25 @@ class Arch:
         """An upper and a lower tooth at one place count as one. If `flat`, the line lies at z = 0."""
         seats: dict[int, list[Tooth]] = {}
         for tooth in (tooth for tooth in teeth.values() if tooth.label < FIRST_UNNUMBERED):
-            quadrant, position = divmod(tooth.label, 10)
-            seats.setdefault(position * (1 if quadrant % 4 in (2, 3) else -1), []).append(tooth)
+            _, left, position = place_of(tooth.label)
+            seats.setdefault(position if left else -position, []).append(tooth)
         if len(seats) < _LEAST_IN_ARCH:
             return None
         centres = np.array(
             [np.mean([_neck(tooth) for tooth in seats[seat]], axis=0) for seat in sorted(seats)]
         )
         centres[:, 2] *= not flat
-        along = _running_length(centres)
+        along = lengths_along(centres)
         degree = int(np.clip(len(centres) // 2, 1, 6))
         fits = [Polynomial.fit(along, column, degree) for column in centres.T]
         inner = np.stack([fit(np.linspace(0, along[-1], 200)) for fit in fits], axis=1)
         ends = [inner[end] - inner[end + 20 * step] for end, step in ((0, 1), (-1, -1))]
         first, last = (way * (beyond_mm + step_mm) / np.linalg.norm(way) for way in ends)
         line = np.concatenate([[inner[0] + first], inner, [inner[-1] + last]])
-        along = _running_length(line)
-        points = np.stack(
-            [np.interp(np.arange(0, along[-1], step_mm), along, column) for column in line.T], 1
-        )
+        along = lengths_along(line)
+        points = interpolated(line, along, np.arange(0, along[-1], step_mm))
         tangents = np.gradient(points, axis=0)
-        return cls(points, tangents / np.linalg.norm(tangents, axis=1, keepdims=True))
+        return cls(points, unit_vectors(tangents))
 
     def nearest(self, point: np.ndarray) -> int:
         return int(np.linalg.norm(self.points - point, axis=1).argmin())
@@ -89,7 +89,3 @@ def size_of(teeth: Mapping[str, Tooth], name: str, mesh: Mesh) -> ToothSize:
 def _neck(tooth: Tooth) -> np.ndarray:
     """Crowns line up better than roots do."""
     return np.add(tooth.centre, np.multiply(tooth.axis, 3))
-
-
-def _running_length(points: np.ndarray) -> np.ndarray:
-    return np.r_[0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()]

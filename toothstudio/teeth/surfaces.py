@@ -1,26 +1,28 @@
 """From a tooth's voxel outline to its implicit surface and its mesh."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from threading import get_ident
 
 import numpy as np
 
 from toothstudio.devices import side_by_side
-from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.narrow_band import sample_near_surface
-from toothstudio.geometry.pieces import largest_piece
-from toothstudio.geometry.simplify import simplified
 from toothstudio.geometry.volume import Grid, Volume
 from toothstudio.teeth.close_ups import CloseUp, Examiner
+from toothstudio.teeth.meshing import tooth_mesh
 from toothstudio.teeth.networks import Delineator
 from toothstudio.teeth.outlines import Outline, deepest_of
 from toothstudio.teeth.resample import resample, values_at
 from toothstudio.teeth.solids import FAR_OUTSIDE_MM
+from toothstudio.worker import Worker
 
 _VIEWS = 4
 _MARGIN_VOXELS = 3
 _CLEARANCE_MM = 0.02
+_MANY_TEETH = 8
 
 
 @dataclass(frozen=True)
@@ -71,16 +73,23 @@ class ImplicitTooth:
 def tooth_meshes(
     examiner: Examiner, outlines: list[Outline], resolution_mm: float, grid: int | None = None
 ) -> Iterator[Mesh]:
+    """Simplifying holds the interpreter's lock, which would stop the other lanes, so helpers do it."""
+    helpers: dict[int, Worker] = defaultdict(Worker)
+
     def shape(own: Outline) -> Mesh:
         tooth = ImplicitTooth.of(examiner, own, [other for other in outlines if other is not own])
-        return tooth_mesh(tooth.sampled(tooth.grid(resolution_mm, grid)))
+        depth = tooth.sampled(tooth.grid(resolution_mm, grid))
+        if len(outlines) < _MANY_TEETH:
+            return tooth_mesh(depth)
+        return helpers[get_ident()].call(
+            "Shaping a tooth", "toothstudio.teeth.meshing:tooth_mesh", {"depth": depth}
+        )
 
-    return side_by_side(shape, outlines)
-
-
-def tooth_mesh(depth: Volume) -> Mesh:
-    """Closed and in one piece, with small triangles only where it bends."""
-    return simplified(largest_piece(isosurface(-depth.voxels, depth.affine)), depth.spacing.min() / 10)
+    try:
+        yield from side_by_side(shape, outlines)
+    finally:
+        for helper in helpers.values():
+            helper.close()
 
 
 def _turn(view: int) -> np.ndarray:

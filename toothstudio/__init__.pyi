@@ -1,17 +1,17 @@
-"""The public API. Import these names from `toothstudio`."""
+"""The public API."""
 
-from toothstudio.case.folder import Case
-from toothstudio.case.meshes import current_meshes
-from toothstudio.case.record import Box, Brush, Crowns, Lasso, Length, Plane, Ridges
-from toothstudio.case.teeth import current_teeth
-from toothstudio.errors import CancelledError, CaseError, InputError, JobError, ToothStudioError
-from toothstudio.geometry.cropping import cross_section
-from toothstudio.geometry.curvature import curvature
-from toothstudio.geometry.mesh import Mesh
-from toothstudio.io.meshes import read_mesh, write_mesh
-from toothstudio.io.scans import list_series
-from toothstudio.jobs.compare import Comparison, compare_meshes, write_error_map
-from toothstudio.jobs.corrections import (
+from .case.folder import Case
+from .case.meshes import current_meshes
+from .case.record import Box, Brush, Crowns, Lasso, Length, Plane, Ridges
+from .case.teeth import current_teeth, fused_teeth
+from .errors import CancelledError, CaseError, InputError, JobError, ToothStudioError
+from .geometry.cropping import cross_section
+from .geometry.curvature import curvature
+from .geometry.mesh import Mesh
+from .io.meshes import read_mesh, write_mesh
+from .io.scans import list_series
+from .jobs.compare import Comparison, compare_meshes, write_error_map
+from .jobs.corrections import (
     add_tooth,
     delete_tooth,
     merge_teeth,
@@ -19,13 +19,13 @@ from toothstudio.jobs.corrections import (
     renumber_tooth,
     split_tooth,
 )
-from toothstudio.jobs.demo import demo_input, run_demo
-from toothstudio.jobs.doctor import SetupCheck, check_setup
-from toothstudio.jobs.edits import confirm_orientation, crop_case, open_case, redo_edit, undo_edit
-from toothstudio.jobs.evaluate import Evaluation, evaluate_teeth
-from toothstudio.jobs.export import export_case
-from toothstudio.jobs.fuse import Fusion, fuse_scan, fusions, unfuse_teeth
-from toothstudio.jobs.measure import (
+from .jobs.demo import demo_input, run_demo
+from .jobs.doctor import SetupCheck, check_setup
+from .jobs.edits import confirm_orientation, crop_case, open_case, redo_edit, undo_edit
+from .jobs.evaluate import Evaluation, evaluate_teeth
+from .jobs.export import export_case
+from .jobs.fuse import Fusion, fuse_scan, fusions, unfuse_teeth
+from .jobs.measure import (
     add_measurement,
     clear_measurements,
     measurements,
@@ -33,8 +33,8 @@ from toothstudio.jobs.measure import (
     tooth_sizes,
     write_measurements,
 )
-from toothstudio.jobs.palate import first_usable_frame, reconstruct_palate, revise_palate
-from toothstudio.jobs.plate import (
+from .jobs.palate import first_usable_frame, reconstruct_palate, revise_palate
+from .jobs.plate import (
     PlateCheckError,
     analyse_palate,
     draw_sides,
@@ -43,7 +43,7 @@ from toothstudio.jobs.plate import (
     preview_plate,
     save_design,
 )
-from toothstudio.jobs.scale import (
+from .jobs.scale import (
     check_marker,
     describe_size,
     scale_by_lengths,
@@ -51,13 +51,13 @@ from toothstudio.jobs.scale import (
     scale_like,
     write_marker_sheet,
 )
-from toothstudio.jobs.teeth import import_scan, segment_teeth
-from toothstudio.jobs.train import Training, train_model
-from toothstudio.palate.smoothing import Smoothing
-from toothstudio.plate.checks import Check
-from toothstudio.plate.design import Dab, Design
-from toothstudio.plate.results import Plate, PlateSite
-from toothstudio.progress import Progress
+from .jobs.teeth import import_scan, segment_teeth
+from .jobs.train import Training, train_model
+from .palate.smoothing import Smoothing
+from .plate.checks import Check
+from .plate.design import Dab, Design
+from .plate.results import Plate, PlateSite
+from .progress import Progress
 
 __all__ = [
     "Box",
@@ -109,6 +109,7 @@ __all__ = [
     "export_plate",
     "first_usable_frame",
     "fuse_scan",
+    "fused_teeth",
     "fusions",
     "import_scan",
     "list_series",

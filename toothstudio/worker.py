@@ -16,6 +16,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from types import ModuleType
 from typing import IO, Any
 
 from toothstudio.errors import CancelledError, JobError, ToothStudioError
@@ -144,6 +145,8 @@ def _take_requests(stream: IO[bytes], deliver: Callable[[Any], None]) -> None:
 def serve() -> None:
     """The worker's side. A packaged app calls this in place of `-m`."""
     forestall_probes()
+    # Open3D imports its viewers at once, and they bring a web framework that the packaged app leaves out.
+    sys.modules["open3d.visualization"] = ModuleType("open3d.visualization")
     if sys.platform == "linux":  # `_take_requests` must wait while a native call holds the interpreter.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # Keep the pipes for ourselves: libraries print to standard output and probe standard input.
