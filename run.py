@@ -70,6 +70,7 @@ def main(arguments: list[str]) -> int:
         return subprocess.call([str(PYTHON), "-P", "-m", "toothstudio", *arguments])
     screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1366x768x24"]
     pytest = [str(PYTHON), "-m", "pytest", "--numprocesses=2", *arguments[1:]]
+    os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_NUM_THREADS="1")  # Idle threads must not spin.
     return subprocess.call([*screen, *pytest] if shutil.which("xvfb-run") else pytest, cwd=ROOT)
 
 

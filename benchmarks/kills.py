@@ -80,7 +80,9 @@ def kill_often(kind: str, kills: int, scratch: Path) -> None:
                 (workers[0] if workers and chance.random() < 0.3 else app).kill()
             reached, died = max([reached, *announced(app.stdout)]), time.perf_counter()
             app.wait()
-            assert not psutil.wait_procs(workers, 30)[1], "a worker outlived the app"
+            while any(map(is_working, workers)):
+                assert time.perf_counter() - died < 30, "a worker outlived the app"
+                time.sleep(0.01)
             lingered = max(lingered, time.perf_counter() - died)
             case = ts.open_case(folder) if is_case(folder) else None
             held = (len(case.record.stages), len(case.record.edits)) if case else (0, 0)
@@ -93,6 +95,14 @@ def kill_often(kind: str, kills: int, scratch: Path) -> None:
         f"{kind}: {killed.total()} kills in {cases} cases, all the same bytes: {dict(sorted(killed.items()))}"
     )
     print(f"  a worker outlived its app by at most {lingered:.2f} s", flush=True)
+
+
+def is_working(process: psutil.Process) -> bool:
+    """A dead one may wait a second or two to be reaped."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def main() -> None:

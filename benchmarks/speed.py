@@ -48,7 +48,11 @@ def against_nnunet(shared: Path) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         ours = measured([*COMMAND, "teeth", shared / "data/check/cbct-real/dicom", "-o", folder])[0]
     patch, count = evaluated("nnunet_baseline", f"[patch_seconds(), patches_for({REAL_FIELD_MM})]")
-    return {"ours": ours, "theirs": {"seconds": patch * count}, "note": f"{count} patches of {patch:.1f} s"}
+    return {
+        "ours": ours,
+        "theirs": {"seconds": patch * count},
+        "note": f"extrapolated: {count} patches of {patch:.1f} s",
+    }
 
 
 def against_sift(shared: Path) -> dict:
@@ -62,7 +66,7 @@ def against_sift(shared: Path) -> dict:
 def against_vtk(what: str, size: str) -> dict:
     meshes = f"*mesh_pair(*SIZES[{size!r}])[:{1 if what == 'curvature' else 2}]"
     ours, theirs = (evaluated("vtk_baseline", f"{whose}_{what}({meshes})") for whose in ("our", "vtk"))
-    return {"ours": ours, "theirs": theirs, "note": "extrapolated" * theirs.get("extrapolated", False)}
+    return {"ours": ours, "theirs": theirs, "note": ""}
 
 
 def seconds(figures: dict) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit
 
-from toothstudio.plate.design import LIMITS_MM, Design
+from toothstudio.plate.design import LIMITS_MM, SHAPING_THE_OUTLINE, Design
 
 from .widgets import Fold, field
 
@@ -19,7 +19,6 @@ _LENGTHS = {
     "shorten_back_mm": ("Shorter at back", 0.5),
     "vent_mm": ("Vent hole", 1.0),
 }
-_SHAPING_THE_OUTLINE = ("flange_mm", "frenum_relief_mm", "shorten_back_mm")
 
 
 class PlateSettings(Fold):
@@ -43,7 +42,7 @@ class PlateSettings(Fold):
             box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             box.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]
             box.valueChanged.connect(lambda value, name=name: self._length_changed(name, value))
-            if name in _SHAPING_THE_OUTLINE:
+            if name in SHAPING_THE_OUTLINE:
                 box.setToolTip("Changing this resets an outline that you have moved")
         label.editingFinished.connect(lambda: self.changed.emit({"label": label.text().strip()}))
         day.editingFinished.connect(self._day_changed)
@@ -56,7 +55,7 @@ class PlateSettings(Fold):
             self.day.setText(str(design.captured or ""))
 
     def _length_changed(self, name: str, value: float) -> None:
-        also: dict[str, Any] = {"outline": ()} if name in _SHAPING_THE_OUTLINE else {}
+        also: dict[str, Any] = {"outline": ()} if name in SHAPING_THE_OUTLINE else {}
         self.changed.emit({name: value, **also})
 
     def _day_changed(self) -> None:

@@ -13,9 +13,8 @@ from toothstudio.case.crops import cropped, resized
 from toothstudio.case.folder import EDITS_FOLDER, LABELS_FILE, SCAN_FILE, Case
 from toothstudio.case.record import AnyEdit, Crop, Fuse, Reshape, Scale, ToothEdit, Unfuse, digest
 from toothstudio.case.teeth import current_teeth, edit_file, tooth_files
+from toothstudio.geometry.labelling import label_volume
 from toothstudio.geometry.mesh import Mesh
-from toothstudio.geometry.volume import Volume
-from toothstudio.geometry.voxelise import voxelised
 from toothstudio.io.meshes import read_own_mesh, write_mesh
 from toothstudio.io.volumes import nifti_grid, write_nifti
 
@@ -133,13 +132,9 @@ def _write_meshes(case: Case, meshes: dict[str, Mesh]) -> None:
 
 
 def _write_labels(case: Case, meshes: dict[str, Mesh]) -> None:
-    grid = nifti_grid(case.folder / SCAN_FILE)
-    labels = np.zeros(grid.shape, np.uint8, order="F")
-    for name, tooth in current_teeth(case).items():
-        box, part = grid.part_covering(meshes[name].vertices)
-        labels[box][voxelised(meshes[name], part)] = tooth.label
+    solids = {tooth.label: meshes[name] for name, tooth in current_teeth(case).items()}
     with replacing(case.folder / LABELS_FILE) as draft:
-        write_nifti(Volume(labels, grid.affine), draft)
+        write_nifti(label_volume(solids, nifti_grid(case.folder / SCAN_FILE)), draft)
 
 
 def _digest(case: Case, kinds: type | UnionType) -> str:

@@ -15,7 +15,6 @@ _LENGTHS = {
     "shorten_back": "end this far in front of the tuberosities (default: 0)",
     "vent": "the diameter of a vent hole (default: none)",
 }
-_SHAPING_THE_OUTLINE = {"flange_mm", "frenum_relief_mm", "shorten_back_mm"}
 _SIDES_PICTURE = "left-and-right.png"
 
 
@@ -60,7 +59,7 @@ def run(options: Namespace) -> int:
     from msgspec.structs import replace
 
     from toothstudio.jobs import plate as job
-    from toothstudio.plate.design import Dab
+    from toothstudio.plate.design import SHAPING_THE_OUTLINE, Dab
     from toothstudio.plate.gates import CONFIRM_SIDES
 
     site = job.analyse_palate(options.source, unit=options.unit)
@@ -71,7 +70,7 @@ def run(options: Namespace) -> int:
     }
     if "relief" in given:
         given["relief"] = tuple(Dab(dab[:3], *dab[3:]) for dab in given["relief"])
-    if given.keys() & _SHAPING_THE_OUTLINE:  # A saved outline would leave them without effect.
+    if given.keys() & set(SHAPING_THE_OUTLINE):
         given.setdefault("outline", ())
     plate = job.make_plate(site, replace(site.design, **given))
     if site.case and any(check.name == CONFIRM_SIDES and not check.passed for check in plate.checks):

@@ -11,7 +11,7 @@ import numpy as np
 
 from toothstudio.errors import InputError
 from toothstudio.geometry.alignment import Aligner, polished, rms_radius
-from toothstudio.geometry.colouring import ERROR_LIMIT_MM, value_colours
+from toothstudio.geometry.colouring import ERROR_LIMIT_MM
 from toothstudio.geometry.deviation import Deviation, deviation, signed_distances
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import inside_out
@@ -19,7 +19,7 @@ from toothstudio.geometry.repair import SHEET_OPENING
 from toothstudio.geometry.surface import Surface
 from toothstudio.geometry.vectors import dot
 from toothstudio.io.meshes import MeshUnitError, Unit, read_mesh
-from toothstudio.jobs.export import write_meshes
+from toothstudio.jobs.export import write_signed_map
 
 MeshSource = str | PathLike[str] | Mesh
 
@@ -97,17 +97,8 @@ def write_error_map(
     overwrite: bool = False,
 ) -> Path:
     """Save the mesh as PLY, laid on the reference: red outside it, blue inside, grey where not measured."""
-    path = Path(path)
-    if path.suffix.lower() != ".ply":
-        raise InputError("An error map is saved as PLY. Give it a name that ends in .ply.")
-    if not 0 < limit_mm < np.inf:
-        raise InputError("The range of the error map's colours must be a length above 0 mm.")
-    signed = comparison.signed_mm
-    mesh = replace(
-        comparison.mesh, attributes={"colour": value_colours(signed, limit_mm), "signed_mm": signed}
-    )
-    write_meshes({path: mesh.transformed(comparison.transform)}, overwrite)
-    return path
+    mesh = replace(comparison.mesh, attributes={"signed_mm": comparison.signed_mm})
+    return write_signed_map(mesh.transformed(comparison.transform), path, limit_mm, overwrite)
 
 
 def is_unscaled(path: Path) -> bool:

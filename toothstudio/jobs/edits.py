@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from toothstudio.case.crops import resized
+from toothstudio.case.draft import finish_adoption
 from toothstudio.case.folder import Case, changing, read_case
 from toothstudio.case.meshes import current_meshes, is_published, mm_per_unit, original_meshes, publish
 from toothstudio.case.record import (
@@ -32,6 +33,7 @@ def open_case(folder: str | PathLike[str]) -> Case:
     case = read_case(Path(folder))
     if not is_published(case):
         with suppress(CaseError), changing(case.folder) as case:  # A busy or read-only case still opens.
+            finish_adoption(case)
             publish(case)
     return case
 

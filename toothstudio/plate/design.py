@@ -24,6 +24,8 @@ LIMITS_MM = {
 """The range of each length in a `Design`."""
 
 _SMALLEST_VENT_MM = 1.0
+SHAPING_THE_OUTLINE = ("flange_mm", "frenum_relief_mm", "shorten_back_mm")
+"""A drawn outline leaves these without effect, so changing one drops it."""
 
 
 class Dab(Struct, frozen=True):
