@@ -88,6 +88,9 @@ def test_the_mesh_faces_the_cameras_and_knows_what_was_seen(palate_demo):
     assert 0 <= confidence.min() <= confidence.max() <= 1 and not confidence[origin == 2].any()
     red, green, _ = np.median(mesh.attributes["colour"], axis=0)
     assert red > 1.2 * green
+    _, green, blue = mesh.attributes["colour"].astype(int).T
+    spots = mesh.vertices[green - blue > 25]
+    assert len(spots) and np.ptp(spots[:, 0]) > 25, "pale landmarks on both ridges are not taken for glints"
 
 
 def test_sparse_is_a_colmap_model_of_whole_frames(palate_demo, monkeypatch, request):

@@ -85,10 +85,10 @@ def _whole_cloud(
 
 
 def _colours(sheet: Sheet, pictures: Pictures, exposure: torch.Tensor) -> np.ndarray:
-    """The mean of the views that show each vertex without a glint, or else that of its neighbours."""
+    """The weighted mean of the views that show each vertex, or else that of its neighbours."""
     channels = pictures.at(pictures.project(pictures.tensor(sheet.points))[0])
     sums = torch.stack([(channel * exposure).sum(0) for channel in channels], 1).cpu().numpy()
-    sums += 0.05 * sheet.blurred(sums, 0.5) + 1e-5 * sums.mean(0)
+    sums += 0.002 * sheet.blurred(sums, 0.5) + 1e-6 * sums.mean(0)
     return np.rint(sums[:, :3] / sums[:, 3:]).astype(np.uint8)
 
 

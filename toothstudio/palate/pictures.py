@@ -15,6 +15,7 @@ from toothstudio.palate.scene import View
 from toothstudio.palate.texture import local_mean, log_brightness, matt_pixels, pattern_of, shrink
 
 _SOFTNESS_PIXELS = 0.6
+_GLINT_WEIGHT = 0.05
 
 Layers = Sequence[np.ndarray]
 """The channels of one picture."""
@@ -90,28 +91,31 @@ class Album:
         self._own_width = float(np.median(widths))
 
     def patterns(self, width: float) -> Pictures:
-        return self._pictures(width, log_brightness, lambda *both: pattern_of(*both)[:1])
+        return self._pictures(width, lambda *both: pattern_of(*both)[:1])
 
     def details(self, width: float) -> Pictures:
         """Log brightness, the pattern, 1 where both can be trusted, and the pattern's gradient."""
-        return self._pictures(width, log_brightness, _details)
+        return self._pictures(width, _details)
 
     def colours(self, width: float) -> Pictures:
-        """Red, green and blue times a weight, and that weight."""
-        return self._pictures(
-            width, lambda image: image.astype(np.float32), lambda colour, weight: (*cv2.split(colour), weight)
-        )
+        """Red, green and blue times a weight, and that weight.
 
-    def _pictures(
-        self,
-        width: float,
-        values: Callable[[np.ndarray], np.ndarray],
-        layers: Callable[[np.ndarray, np.ndarray], Layers],
-    ) -> Pictures:
+        A pale landmark passes for a glint in every view, so glints keep a little weight.
+        """
+
+        def own(place: int) -> Layers:
+            keyframe = self._views[place].keyframe
+            weight = np.maximum(self._matt[place], np.float32(_GLINT_WEIGHT) * keyframe.mask)
+            return [shrink(weight * part, reduction) for part in (*cv2.split(keyframe.image), 1)]
+
+        reduction = max(width / self._own_width, 1)
+        return stacked(self._views, own, reduction, self._device)
+
+    def _pictures(self, width: float, layers: Callable[[np.ndarray, np.ndarray], Layers]) -> Pictures:
         reduction = max(width / self._own_width, 1)
 
         def own(place: int) -> Layers:
-            matt, shown = self._matt[place], values(self._views[place].keyframe.image)
+            matt, shown = self._matt[place], log_brightness(self._views[place].keyframe.image)
             shown = cv2.copyTo(shown, matt.view(np.uint8))
             return layers(shrink(shown, reduction), shrink(matt.astype(np.float32), reduction))
 
