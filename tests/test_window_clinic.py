@@ -111,7 +111,7 @@ def test_a_case_that_another_window_changed_is_shown_anew_before_it_is_changed(u
 def test_the_window_outlives_a_worker_that_is_killed(user, tmp_path):
     user.drop(clinic.series(tmp_path / "in", clinic.PREMOLARS))
     user.click(user.panel.start)
-    user.midway(lambda: user.state.case and user.workers)
+    user.midway(lambda: user.state.case and user.state.progress.get().fraction > 0.15 and user.workers)
     for worker in user.workers:
         worker.kill()
     user.settle()

@@ -42,7 +42,7 @@ _STAGES = {
     "prior": ("Rejecting stray points", "prior:reject_points", 1, 1),
     "adjusted": ("Placing the phone again", "cameras:solve_again", 1, 1),
     "marker": ("Looking for the marker", "marker:measure_marker", 0.1, 1),
-    "dense": ("Measuring depth", "dense:measure_depths", 5, 3),
+    "dense": ("Measuring depth", "dense:measure_depths", 5, 4),
     "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 1.5, 1),
     "surface": ("Building the surface", "surface:build_surface", 2.5, 2),
 }

@@ -37,6 +37,7 @@ _COLOUR_PIXEL = 0.17
 _MOST_VIEWS = 80
 _WORST_ERROR = 0.4
 _MIN_SEEN = 0.25
+_SPOT = 0.003
 _DISAGREE = "The views disagree about most of the surface: it moved, or the picture is too blurred."
 
 
@@ -51,7 +52,9 @@ def measure_depths(context: StageContext) -> Findings:
     if seen < _MIN_SEEN:
         raise film_again(_DISAGREE)
     # Amid measured tissue, a doubtful point is still the best guess. Beyond it lie lips.
-    cloud = cloud[with_holes(Mesh(cloud.points, faces), cloud.error < _WORST_ERROR) & (cloud.views > 0)]
+    mesh = Mesh(cloud.points, faces)
+    # No view vouches for a pale landmark, which passes for a glint, but its points carry its colour.
+    cloud = cloud[with_holes(mesh, cloud.error < _WORST_ERROR) & with_holes(mesh, cloud.views > 0, _SPOT)]
     cloud.save(context.output)
     return {
         "points": len(cloud.points),

@@ -17,12 +17,12 @@ _LARGEST_HOLE = 0.15
 _SMALLEST_PIECE = 0.03
 
 
-def with_holes(mesh: Mesh, measured: np.ndarray) -> np.ndarray:
-    """Which vertices are measured, or enclosed by measured ones."""
+def with_holes(mesh: Mesh, measured: np.ndarray, largest: float = _LARGEST_HOLE) -> np.ndarray:
+    """Which vertices are measured, or enclosed by measured ones in a hole under this share of their area."""
     edges = directed_edges(mesh.faces)
     holes = linked_groups(len(measured), edges[~measured[edges].any(1)])
     areas = at_vertices(mesh, face_areas(mesh)[:, None] / 3)[:, 0]
-    small = np.bincount(holes, areas) < _LARGEST_HOLE * areas[measured].sum()
+    small = np.bincount(holes, areas) < largest * areas[measured].sum()
     small[holes[border_edges(mesh.faces)]] = False
     return measured | small[holes]
 
