@@ -57,12 +57,16 @@ def cast(path: Path, large: bool) -> None:
 
 def jaw(path: Path, large: bool, seed: int = SEED) -> None:
     """An intra-oral scan of the case's lower teeth, in any pose."""
+    from trimesh.remesh import subdivide
+
     from toothstudio.training.intraoral_scan import random_pose, simulate_intraoral_scan
 
     found = toothstudio.open_case(path.with_name("case"))
     teeth = {name: tooth for name, tooth in toothstudio.current_teeth(found).items() if name[0] in "34"}
     meshes = {name: mesh for name, mesh in toothstudio.current_meshes(found).items() if name in teeth}
     scanned = simulate_intraoral_scan(meshes, teeth, seed, edge_mm=0.12 if large else 0.3)
+    if large:
+        scanned = toothstudio.Mesh(*subdivide(scanned.vertices, scanned.faces))
     toothstudio.write_mesh(scanned.transformed(random_pose(seed)), path)
 
 

@@ -71,6 +71,18 @@ def test_a_missing_stretch_of_ridge_is_named(case, mesh, part, words):
     assert not verdict["passed"] and verdict["unseen"] == [part] and words in verdict["text"]
 
 
+def test_ridges_that_were_not_filmed_to_their_back_ends_fail(case, mesh):
+    anatomy = read_anatomy(case)
+    forward = mesh.vertices @ anatomy.frame[1] > (anatomy.crest[[0, -1]] @ anatomy.frame[1]).max() + 4
+    verdict = judge(case, with_faces(mesh, mesh.faces[forward[mesh.faces].all(1)]), CLEFT)
+    assert verdict["unseen"] == ["left back", "right back"]
+
+
+def test_a_real_shape_whose_tuberosity_turns_inwards_passes(shared, tmp_path, cli):
+    video = shared / "data/check/palate-clips/left-mirror/video.mp4"
+    assert "whole gum ridge was seen" in cli("palate", video, "-o", tmp_path, "--mirror", "--cleft", "left")
+
+
 def test_a_ridge_that_was_seen_but_only_roughly_fails(case, mesh):
     rough = mesh.with_attributes(error=np.full(len(mesh.vertices), 0.23, np.float32))
     verdict = judge(case, rough, CLEFT)

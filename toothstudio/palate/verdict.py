@@ -13,6 +13,8 @@ from toothstudio.palate.anatomy import PARTS, UNSURE, Anatomy, read_anatomy
 _REACH = 1.0
 """How far from seen surface the expected crest may lie, in the scene's units, which are near millimetres."""
 _MOST_UNSEEN = 0.15
+_TURN_IN = ((0, 8), (3, 0))
+"""Distances from a crest's back end, and how far inside the expected crest the true one may lie there."""
 _WORST_ERROR = 0.2
 """Expected on the ridges. The limit that it guards is a true mean error of 0.3 mm."""
 _WORST_FLATTENING = 0.08
@@ -52,6 +54,11 @@ def _expected_error(mesh: Mesh) -> float:
 
 
 def _unseen_parts(anatomy: Anatomy, mesh: Mesh) -> list[str]:
-    gaps = KDTree(mesh.vertices[mesh.attributes["origin"] == SEEN]).query(anatomy.crest)[0]
+    """A tuberosity may turn inwards more than the prior expects, but must be seen as far back and as high."""
+    crest, left = anatomy.crest, anatomy.frame[0]
+    from_end = np.linalg.norm(crest[:, None] - crest[[0, -1]], axis=2).min(1)
+    inwards = np.outer(np.interp(from_end, *_TURN_IN) * np.sign((crest.mean(0) - crest) @ left), left)
+    places = crest + np.linspace(0, 1, 7)[:, None, None] * inwards
+    gaps = KDTree(mesh.vertices[mesh.attributes["origin"] == SEEN]).query(places)[0].min(0)
     parts = {part: gaps[anatomy.crest_part == part] for part in PARTS}
     return [part for part, own in parts.items() if np.sum(own > _REACH) > _MOST_UNSEEN * len(own)]
