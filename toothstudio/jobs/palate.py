@@ -44,7 +44,7 @@ _STAGES = {
     "marker": ("Looking for the marker", "marker:measure_marker", 0.1, 1),
     "dense": ("Measuring depth", "dense:measure_depths", 5, 4),
     "anatomy": ("Finding the gum ridges", "prior:find_anatomy", 1.5, 1),
-    "surface": ("Building the surface", "surface:build_surface", 2.5, 2),
+    "surface": ("Building the surface", "surface:build_surface", 2.5, 3),
 }
 _TORCH_STAGES = {"matches", "prior", "dense", "anatomy"}
 """Kept apart from pycolmap and Open3D, whose OpenMP runtimes clash with torch's on macOS."""
