@@ -78,6 +78,13 @@ def test_ridges_that_were_not_filmed_to_their_back_ends_fail(case, mesh):
     assert verdict["unseen"] == ["left back", "right back"]
 
 
+def test_a_fingertip_that_joins_no_seen_gum_is_no_ridge(case, mesh):
+    anatomy = read_anatomy(case)
+    apart = KDTree(anatomy.crest[anatomy.crest_part == "right back"]).query(mesh.vertices)[0]
+    origin = np.where((apart > 1.5) & (apart < 2.2), 2, mesh.attributes["origin"])
+    assert "right back" in judge(case, mesh.with_attributes(origin=origin), CLEFT)["unseen"]
+
+
 def test_a_real_shape_whose_tuberosity_turns_inwards_passes(shared, tmp_path, cli):
     video = shared / "data/check/palate-clips/left-mirror/video.mp4"
     assert "whole gum ridge was seen" in cli("palate", video, "-o", tmp_path, "--mirror", "--cleft", "left")

@@ -44,3 +44,12 @@ def test_a_format_1_palate_keeps_its_size_crop_verdict_and_plate(tmp_path):
     assert (case.scale.method, len(case.scale.lengths)) == ("lengths", 2)
     assert case.findings("surface")["verdict"]["passed"]
     assert ts.analyse_palate(folder).design.thickness_mm == 2.4
+
+
+def test_format_1_fused_teeth_keep_their_scanned_crowns_and_can_go_back(tmp_path):
+    case = ts.open_case(folder := unpacked("format-1-fused", tmp_path))
+    [fusion] = ts.fusions(case)
+    assert fusion.fused == ["34", "35"] and np.isfinite(fusion.error_map().attributes["signed_mm"]).any()
+    assert set(ts.current_meshes(case)["35"].attributes["origin"]) == {0, 1}
+    assert list(ts.fused_teeth(ts.undo_edit(folder))) == ["34", "35", "36"]
+    assert not ts.fused_teeth(ts.unfuse_teeth(folder))

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QProgressBar, QWidget
 
 from toothstudio.io.video import VIDEO_SUFFIXES
+from toothstudio.palate.sam_weights import packaged_weights
 
 from .dialogs import choose_file, choose_folder
 from .observable import watch
@@ -237,13 +238,14 @@ class VideoPanel(_SourcePanel):
         self._saved.setVisible(not asking)
         set_role(self.again, "" if case and case.finished else "primary")
         self.method.choose(method)
-        self.model.setVisible(method == "clicks")
+        self.model.setVisible(method == "clicks" and not packaged_weights())
         if method == "outline":
             self._download.setText("Leave out lips, fingers and the mirror's rim. Needs no download.")
         elif folder := self.preferences.sam_folder:
             self._download.setText(f"Clicks use the model in {folder.name}.")
         else:
-            self._download.setText("Clicks need a model of 150 MB, which is downloaded once.")
+            note = "Clicks need a model of 150 MB, which is downloaded once."
+            self._download.setText("" if packaged_weights() else note)
         if case and case.finished:
             self.summary.setText(f"{filming(case)} If that is wrong, build the surface again.")
         else:

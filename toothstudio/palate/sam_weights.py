@@ -1,10 +1,10 @@
 """Finding SAM 2.1's weights. The network is used only if they are not yet on this computer."""
 
 import hashlib
-from importlib.resources import files
 from pathlib import Path
 
 from toothstudio.errors import InputError
+from toothstudio.resources import bundled_models
 
 REPOSITORY = "facebook/sam2.1-hiera-tiny"
 BUNDLED_FOLDER = "sam2.1-hiera-tiny"
@@ -25,10 +25,14 @@ def weights_digest(folder: Path | None) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def packaged_weights() -> Path | None:
+    folder = bundled_models() / BUNDLED_FOLDER
+    return folder if folder.is_dir() else None
+
+
 def local_weights() -> Path | None:
     """The packaged app's folder, or else the one in the user's cache. Never uses the network."""
-    folder = Path(str(files("toothstudio.models") / BUNDLED_FOLDER))
-    if folder.is_dir():
+    if folder := packaged_weights():
         return _verified(folder, "Install ToothStudio again")
     from huggingface_hub import try_to_load_from_cache
 

@@ -1,12 +1,14 @@
 """Whether a clip measured the gum ridges well enough for a plate, and if not, how to film it again."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from toothstudio.case.folder import Case
 from toothstudio.case.stage import Findings
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.origin import SEEN
+from toothstudio.geometry.pieces import directed_edges, linked_groups, with_faces
 from toothstudio.palate import advice
 from toothstudio.palate.anatomy import PARTS, UNSURE, Anatomy, read_anatomy
 
@@ -15,6 +17,7 @@ _REACH = 1.0
 _MOST_UNSEEN = 0.15
 _TURN_IN = ((0, 8), (3, 0))
 """Distances from a crest's back end, and how far inside the expected crest the true one may lie there."""
+_SHORTEST_SEGMENT = 20
 _WORST_ERROR = 0.2
 """Expected on the ridges. The limit that it guards is a true mean error of 0.3 mm."""
 _WORST_FLATTENING = 0.08
@@ -59,6 +62,16 @@ def _unseen_parts(anatomy: Anatomy, mesh: Mesh) -> list[str]:
     from_end = np.linalg.norm(crest[:, None] - crest[[0, -1]], axis=2).min(1)
     inwards = np.outer(np.interp(from_end, *_TURN_IN) * np.sign((crest.mean(0) - crest) @ left), left)
     places = crest + np.linspace(0, 1, 7)[:, None, None] * inwards
-    gaps = KDTree(mesh.vertices[mesh.attributes["origin"] == SEEN]).query(places)[0].min(0)
+    seen = with_faces(mesh, mesh.faces[(mesh.attributes["origin"] == SEEN)[mesh.faces].all(1)])
+    distances, nearest = KDTree(seen.vertices).query(places)
+    at_the_back = np.isin(anatomy.crest_part, (PARTS[0], PARTS[-1]))
+    gaps = np.where(at_the_back & _on_islands(seen, anatomy.frame[1])[nearest], np.inf, distances).min(0)
     parts = {part: gaps[anatomy.crest_part == part] for part in PARTS}
     return [part for part, own in parts.items() if np.sum(own > _REACH) > _MOST_UNSEEN * len(own)]
+
+
+def _on_islands(seen: Mesh, forward: np.ndarray) -> np.ndarray:
+    """A still, pink fingertip is measured as well as gum, but joins no seen surface and is too short."""
+    pieces, along = linked_groups(len(seen.vertices), directed_edges(seen.faces)), seen.vertices @ forward
+    backs, fronts, *_ = ndimage.extrema(along, pieces, np.arange(pieces.max() + 1))
+    return (fronts - backs < _SHORTEST_SEGMENT)[pieces]
