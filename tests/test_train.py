@@ -134,6 +134,8 @@ def test_no_patient_is_on_both_sides(seed):
     assert all(len(scans) == 3 and len({scan.source for scan in scans}) == 1 for scans in taught + held)
     with pytest.raises(toothstudio.InputError, match="two patients or more"):
         split_by_patient(samples[:2], None)
+    with pytest.raises(toothstudio.InputError, match="two patients or more"):
+        split_by_patient([Sample(name, f"scan-{name}", Path(), None) for name in "ab"], None)
 
 
 @pytest.mark.parametrize(

@@ -39,10 +39,10 @@ class Example:
     for_testing: bool = False
 
     def key(self) -> str:
-        """Changes with the content, and tells nothing of it."""
+        """Digests of the scan and of its labels, joined by a hyphen."""
         if self.case:
-            return digest([(case := read_case(self.case)).findings("scan")["content"], shape_digest(case)])
-        return digest([file_digest(self.image), file_digest(self.labels), sorted(self.named.items())])
+            return f"{(case := read_case(self.case)).findings('scan')['content']}-{shape_digest(case)}"
+        return f"{file_digest(self.image)}-{digest([file_digest(self.labels), sorted(self.named.items())])}"
 
 
 class _Description(msgspec.Struct):

@@ -20,10 +20,11 @@ Patients = list[list[Sample]]
 def split_by_patient(samples: list[Sample], pattern: str | None) -> tuple[Patients, Patients]:
     """Those to learn from, and those held out. The choice follows the content, so it can be repeated."""
     names = [_patient_in(sample.name, pattern) if pattern else index for index, sample in enumerate(samples)]
+    images = [sample.key.partition("-")[0] for sample in samples]
     links = [
         (a, b)
         for a, b in combinations(range(len(samples)), 2)
-        if names[a] == names[b] or samples[a].key == samples[b].key or _same_teeth(samples[a], samples[b])
+        if names[a] == names[b] or images[a] == images[b] or _same_teeth(samples[a], samples[b])
     ]
     groups = linked_groups(len(samples), np.array(links, int).reshape(-1, 2))
     patients = [[samples[index] for index in np.flatnonzero(groups == group)] for group in np.unique(groups)]

@@ -37,7 +37,7 @@ class Sample:
 
     name: str
     key: str
-    """Of its content."""
+    """A digest of the scan, and after a hyphen one of any labels."""
     file: Path
     source: Any
     for_testing: bool = False
