@@ -10,7 +10,7 @@ from typing import Any
 
 import toothstudio as api
 from toothstudio.case.folder import is_case
-from toothstudio.cli import doctor, evaluate, fuse, plate, train
+from toothstudio.cli import evaluate, fuse, plate, train
 from toothstudio.cli.output import count_teeth, describe_case, describe_comparison, progress_bar
 
 
@@ -182,5 +182,4 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "fuse": fuse.run,
     "train": train.run,
     "evaluate": evaluate.run,
-    "doctor": doctor.run,
 }

@@ -9,7 +9,8 @@ from toothstudio.case.record import Tooth
 from toothstudio.case.teeth import METAL
 from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.pieces import linked_groups, with_faces
-from toothstudio.geometry.surface import Surface, dot
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot
 from toothstudio.teeth.fusion_match import CAP_DEPTH, crown_depths, in_box
 
 PER_MM2 = 40

@@ -8,7 +8,7 @@ from toothstudio.geometry.mesh import Mesh
 from toothstudio.geometry.origin import SCANNED, SEEN
 from toothstudio.geometry.pieces import largest_piece, mesh_volume
 from toothstudio.geometry.simplify import as_mesh, as_solid
-from toothstudio.geometry.surface import dot
+from toothstudio.geometry.vectors import dot
 from toothstudio.teeth.fusion_crowns import CbctTooth, Cloud
 
 _DEPTH, _CELL_MM = 7, 0.2

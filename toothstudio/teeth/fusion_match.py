@@ -12,7 +12,8 @@ from toothstudio.geometry.alignment import polished
 from toothstudio.geometry.cropping import cut_where
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import border_edges, linked_groups, merge_meshes
-from toothstudio.geometry.surface import Closest, Surface, dot
+from toothstudio.geometry.surface import Closest, Surface
+from toothstudio.geometry.vectors import dot
 
 NOT_SCANNED = "it is outside the scan"
 PARTLY_SCANNED = "the scan holds too little of it"

@@ -11,7 +11,8 @@ from toothstudio.errors import InputError
 from toothstudio.geometry.alignment import Aligner, rms_radius
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import inside_out, principal_extents
-from toothstudio.geometry.surface import Surface, dot, unit_vectors
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot, unit_vectors
 from toothstudio.teeth.fusion_match import CbctCrown, Match, Scan, arch_surface, laid_on, match_teeth
 
 Jaws = Mapping[str, Mapping[str, CbctCrown]]

@@ -14,7 +14,8 @@ from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import area_vectors, directed_edges, largest_piece, with_faces
 from toothstudio.geometry.simplify import as_mesh, as_solid, joined
-from toothstudio.geometry.surface import Surface, dot, unit_vectors
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot, unit_vectors
 from toothstudio.geometry.volume import Grid
 
 _VOXEL_MM = 0.35

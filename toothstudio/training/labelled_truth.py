@@ -8,7 +8,8 @@ from toothstudio.geometry.curvature import curvature
 from toothstudio.geometry.isosurface import isosurface
 from toothstudio.geometry.mesh import Mesh, transform_points
 from toothstudio.geometry.pieces import largest_piece
-from toothstudio.geometry.surface import Surface, dot
+from toothstudio.geometry.surface import Surface
+from toothstudio.geometry.vectors import dot
 from toothstudio.geometry.volume import Grid, Volume
 from toothstudio.geometry.voxelise import voxelised
 from toothstudio.teeth.anatomy import FDI_NUMBERS, PRIMARY, place_of

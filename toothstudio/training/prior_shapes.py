@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from toothstudio.geometry.pieces import area_vectors
-from toothstudio.geometry.surface import dot, unit_vectors
-from toothstudio.palate.arch import inside_arch, interpolated, lengths_along
+from toothstudio.geometry.vectors import dot, interpolated, lengths_along, unit_vectors
+from toothstudio.palate.arch import inside_arch
 from toothstudio.palate.prior_network import ARCH_RADIUS, CREST_POINTS, KINDS, RELIEF_POINTS
 from toothstudio.training.cleft import make_cleft, waves
 from toothstudio.training.cleft_arch import TEXTBOOK, CleftKind, draw_sizes, draw_variant
